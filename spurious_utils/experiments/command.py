@@ -13,20 +13,23 @@ from spurious_utils.experiments import runs
 from spurious_utils.experiments.result_file import describe_origin, write_result
 
 _EXTRA_OPTIONS = ("--set", "--checkpoints", "--download")
+_RUN_FILES = {
+    path.stem.replace("_", "-"): path for path in Path(runs.__file__).parent.glob("*/[!_]*.py")
+}
 
 
 def available_runs() -> dict[str, str]:
     """Map each run's name to its description, without importing it: it may need torch."""
     return {
-        path.stem.replace("_", "-"): ast.get_docstring(ast.parse(path.read_bytes())) or ""
-        for path in sorted(Path(runs.__file__).parent.glob("[!_]*.py"))
+        name: ast.get_docstring(ast.parse(path.read_bytes())) or ""
+        for name, path in sorted(_RUN_FILES.items())
     }
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
     arguments = _parser().parse_args(argv)
-    name = arguments.name
+    name, file = arguments.name, _RUN_FILES[arguments.name]
     options = runs.Options(
         data=arguments.data,
         quick=arguments.quick,
@@ -36,7 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     path = arguments.out / f"{name}{'-quick' if options.quick else ''}.json"
     try:
-        module = importlib.import_module(f"{runs.__name__}.{name.replace('-', '_')}")
+        module = importlib.import_module(f"{runs.__name__}.{file.parent.name}.{file.stem}")
         for option in _EXTRA_OPTIONS:
             if vars(arguments)[option[2:]] and option not in getattr(module, "EXTRA_OPTIONS", ()):
                 raise runs.OptionError(f"This run does not take {option}.")

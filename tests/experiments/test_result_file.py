@@ -1,4 +1,3 @@
-import ast
 import json
 import re
 from pathlib import Path
@@ -68,6 +67,10 @@ def test_shipped_results_come_from_a_documented_command_on_committed_code(path):
 
 def test_a_runs_description_sets_its_options_as_code():
     """As plain text, the book would print the two hyphens as a dash."""
-    for file in Path(runs.__file__).parent.glob("[a-z]*.py"):
-        prose = re.sub("`[^`]*`", "", ast.get_docstring(ast.parse(file.read_bytes())))
-        assert "--" not in prose, file.name
+    for name, description in available_runs().items():
+        assert "--" not in re.sub("`[^`]*`", "", description), name
+
+
+def test_no_run_is_hidden_by_its_folder_or_by_a_namesake():
+    files = Path(runs.__file__).parent.rglob("[a-z]*.py")
+    assert sorted(file.stem.replace("_", "-") for file in files) == list(available_runs())

@@ -3,7 +3,7 @@ import torch
 
 from spurious_utils.experiments import load_result
 from spurious_utils.experiments.command import main
-from spurious_utils.experiments.runs import biased_mnist
+from spurious_utils.experiments.runs.images import biased_mnist
 
 pytestmark = pytest.mark.filterwarnings("ignore::spurious_utils.train.CollapseWarning")
 

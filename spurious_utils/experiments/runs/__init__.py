@@ -1,4 +1,4 @@
-"""One module for each long run; ``tree_rates.py`` is ``python -m spurious_utils run tree-rates``.
+"""One module for each long run, by topic: ``trees/tree_rates.py`` is the run ``tree-rates``.
 
 A module's docstring is its help text, and its ``run(options: Options) -> Outcome`` does the work.
 A run that several processes share returns None in all but the main one. A module that takes

@@ -6,7 +6,6 @@ of the pixels of every image. Besides the book's MNIST network, digit_cnn, it ti
 pooling, whose input gradient costs more.
 """
 
-import time
 from collections.abc import Callable
 from functools import partial
 
@@ -16,6 +15,7 @@ from torch import Tensor, nn
 
 from spurious_utils.data import load_mnist
 from spurious_utils.experiments.runs import Options, Outcome
+from spurious_utils.experiments.timing import cpu_seconds, one_torch_thread
 from spurious_utils.train import MinimumSupervision, digit_cnn, fit
 from spurious_utils.train._randomness import seeded
 
@@ -34,16 +34,16 @@ def run(options: Options) -> Outcome:
         ),
     }
     networks = {"digit_cnn": digit_cnn, "pooling CNN": _pooling_cnn}
-    threads, records = torch.get_num_threads(), []
-    torch.set_num_threads(1)
-    try:
+    records = []
+    with one_torch_thread():
         # Round 0 only warms up.
         for turn in range(rounds + 1):
             for network, build in networks.items():
-                seconds = {name: _time(train, build(), X, y) for name, train in contenders.items()}
+                seconds = {
+                    name: cpu_seconds(partial(train, build(), (X, y)))
+                    for name, train in contenders.items()
+                }
                 records.append({"network": network, "round": turn, **seconds})
-    finally:
-        torch.set_num_threads(threads)
     timings = pd.DataFrame(records).query("round > 0")
     summary = _summarise(timings, steps=epochs * len(X) // BATCH)
     settings = {"rows": len(X), "epochs": epochs, "batch_size": BATCH, "rounds": rounds}
@@ -65,12 +65,6 @@ def _summarise(timings: pd.DataFrame, steps: int) -> pd.DataFrame:
                 }
             )
     return pd.DataFrame(lines)
-
-
-def _time(train: Callable[..., object], model: nn.Module, X: Tensor, y: Tensor) -> float:
-    start = time.process_time()
-    train(model, (X, y))
-    return time.process_time() - start
 
 
 def _bare_loop(model: nn.Module, data: tuple[Tensor, Tensor], epochs: int) -> None:

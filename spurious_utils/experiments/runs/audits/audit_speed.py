@@ -9,8 +9,7 @@ foolbox keeps its default step size. Our attack leaves a row once it flips or st
 less the more rows survive.
 """
 
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -21,6 +20,7 @@ import torch
 
 from spurious_utils.data import SyntheticProblem, load_mnist
 from spurious_utils.experiments.runs import Options, Outcome
+from spurious_utils.experiments.timing import one_torch_thread, timed
 from spurious_utils.shortcuts import Box, NormBall, audit
 from spurious_utils.shortcuts.classifier import ModuleClassifier
 from spurious_utils.shortcuts.ledger import Ledger
@@ -36,13 +36,9 @@ RADII = (0.05, 0.1, 0.2)
 def run(options: Options) -> Outcome:
     seeds = [0] if options.quick else [0, 1, 2]
     rows, epochs = (20, 2) if options.quick else (1000, 20)
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
+    with one_torch_thread():
         exact = pd.DataFrame([line for seed in seeds for line in _exact(rows, epochs, seed)])
         attack = pd.DataFrame([line for seed in seeds for line in _attack(rows, epochs, seed)])
-    finally:
-        torch.set_num_threads(threads)
     tables = {"summary": _summarise(exact, attack), "exact": exact, "attack": attack}
     settings = {"rows": rows, "epochs": epochs, "steps": STEPS, "batch_size": BATCH}
     return Outcome(tables, seeds=seeds, settings=settings)
@@ -62,7 +58,7 @@ def _exact(rows: int, epochs: int, seed: int) -> Iterator[dict[str, Any]]:
         model, data = mlp(problem.features, seed=seed), problem.sample(5 * rows, rate=rate, seed=1)
         fit(model, data, method=method, epochs=epochs, learning_rate=3e-3, progress=False)
         # No limit on the clock, so that a busy machine changes no verdict.
-        report, seconds = _timed(partial(audit, model, X, y, spurious=box, time_limit=np.inf))
+        report, seconds = timed(partial(audit, model, X, y, spurious=box, time_limit=np.inf))
         yield {
             "training": name,
             "seed": seed,
@@ -83,7 +79,7 @@ def _attack(rows: int, epochs: int, seed: int) -> Iterator[dict[str, Any]]:
     for radius in RADII:
         line = {"radius": radius, "seed": seed, "rows": len(images)}
         for name, attack in {"ours": _our_flips, "foolbox": _foolbox_flips}.items():
-            flips, seconds = _timed(partial(attack, model, images, labels, radius, seed))
+            flips, seconds = timed(partial(attack, model, images, labels, radius, seed))
             line |= {f"{name} flips": flips, f"{name} seconds": seconds}
         yield line
 
@@ -104,11 +100,6 @@ def _foolbox_flips(model: Any, X: torch.Tensor, y: torch.Tensor, radius: float, 
     with seeded_globals(seed):
         batches = zip(X.split(BATCH), y.split(BATCH), strict=True)
         return sum(int(attack(wrapped, *batch, epsilons=radius)[2].sum()) for batch in batches)
-
-
-def _timed(work: Callable[[], Any]) -> tuple[Any, float]:
-    start = time.process_time()
-    return work(), time.process_time() - start
 
 
 def _summarise(exact: pd.DataFrame, attack: pd.DataFrame) -> pd.DataFrame:

@@ -7,9 +7,9 @@ models and one composition; and six budgets. It also compares COMPAS's groups by
 column is `label`.
 """
 
-import time
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ import pandas as pd
 
 from spurious_utils._progress import progress_bar
 from spurious_utils.experiments.runs import Options, Outcome
+from spurious_utils.experiments.timing import timed
 from spurious_utils.experiments.tree_data import DEPTHS, Split, read_published_splits
 from spurious_utils.trees import Bias, Fake, Flip, Missing, WorkLimitWarning, certify
 
@@ -70,10 +71,9 @@ def _measure(split: Split, bias: Bias, depth: int) -> dict[str, Any]:
     common: dict[str, Any] = {"bias": bias, "max_depth": depth, "seed": SEED, "progress": False}
     interval = certify(*split, method="interval", refute=False, work_limit=INTERVAL_STEPS, **common)
     quick = certify(*split, refute=False, **common)
-    start = time.process_time()
-    full = certify(*split, **common)
+    full, seconds = timed(partial(certify, *split, **common))
     return {
-        "seconds": time.process_time() - start,
+        "seconds": seconds,
         "rows": sum(term.budget(len(split.y_train)) for term in bias.terms),
         "interval": 100 * interval.rates["certified"],
         "quick": 100 * quick.rates["certified"],

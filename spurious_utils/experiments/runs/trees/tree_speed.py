@@ -5,10 +5,8 @@ Adult's test rows at depths 1 to 4, with `work_limit=800`; then the proof on 1 t
 training rows, with its peak memory. `--data` is as for `tree-rates`.
 """
 
-import time
 import tracemalloc
 import warnings
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -18,6 +16,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from spurious_utils.data import load_adult
 from spurious_utils.experiments.runs import Options, Outcome
+from spurious_utils.experiments.timing import cpu_seconds, timed
 from spurious_utils.experiments.tree_data import DEPTHS, Split, read_published_splits
 from spurious_utils.trees import Missing, WorkLimitWarning, certify
 
@@ -42,34 +41,27 @@ def run(options: Options) -> Outcome:
     return Outcome({name: pd.DataFrame(lines).round(2) for name, lines in tables.items()}, [SEED])
 
 
-def _seconds(work: Callable[[], Any]) -> float:
-    start = time.process_time()
-    work()
-    return time.process_time() - start
-
-
 def _race(split: Split, depth: int, repeats: int) -> dict[str, float]:
     """Time a fit and the quick proof in turns, so that both meet the same machine."""
     tree = DecisionTreeClassifier(max_depth=depth, random_state=SEED)
     fit = partial(tree.fit, split.X_train, split.y_train)
     proof = partial(_certify, *split, max_depth=depth, refute=False)
-    fits, proofs = np.median([(_seconds(fit), _seconds(proof)) for _ in range(repeats)], axis=0)
+    turns = [(cpu_seconds(fit), cpu_seconds(proof)) for _ in range(repeats)]
+    fits, proofs = np.median(turns, axis=0)
     return {"fit, ms": 1e3 * fits, "proof, ms": 1e3 * proofs, "proof, in fits": proofs / fits}
 
 
 def _at_depth(split: Split, depth: int) -> dict[str, Any]:
     tree = DecisionTreeClassifier(max_depth=depth, random_state=SEED)
-    fit = np.median([_seconds(partial(tree.fit, *split[:2])) for _ in range(3)])
+    fit = np.median([cpu_seconds(partial(tree.fit, *split[:2])) for _ in range(3)])
     call = partial(_certify, *split, max_depth=depth, work_limit=DEPTH_STEPS)
-    start = time.process_time()
-    quick = call(refute=False)
-    between = time.process_time()
-    full = call()
+    quick, proof_seconds = timed(partial(call, refute=False))
+    full, search_seconds = timed(call)
     return {
         "depth": depth,
-        "proof, in fits": (between - start) / fit,
+        "proof, in fits": proof_seconds / fit,
         "% certified by the proof": 100 * quick.rates["certified"],
-        "with search, s": time.process_time() - between,
+        "with search, s": search_seconds,
         **{f"% {verdict}": 100 * rate for verdict, rate in full.rates.items()},
         "limit reached": "yes" if full.limit_reached else "no",
     }

@@ -1,0 +1,1 @@
+"""Runs that audit models for shortcuts, or look for them."""

@@ -1,0 +1,1 @@
+"""Runs that train image networks, and the benchmarks of their input."""

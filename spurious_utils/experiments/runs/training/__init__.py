@@ -1,0 +1,1 @@
+"""Runs that compare remedies, and the benchmark of the training loop."""

@@ -1,0 +1,1 @@
+"""Runs that certify predictions against biased training data."""
