@@ -12,12 +12,13 @@ PACKAGE = Path(__file__).parents[1] / "spurious_utils"
 MAY_IMPORT = {
     "data": set(),
     "theory": set(),
-    "trees": set(),
+    "data_bias": set(),
+    "trees": {"data_bias"},
     "shortcuts": {"theory"},
     "train": {"data", "shortcuts"},
     "images": {"data", "shortcuts", "train"},
-    "plots": {"data", "theory", "trees", "shortcuts", "train"},
-    "experiments": {"data", "theory", "trees", "shortcuts", "train", "images"},
+    "plots": {"data", "theory", "data_bias", "shortcuts", "train"},
+    "experiments": {"data", "theory", "data_bias", "shortcuts", "train", "images"},
     "__main__": {"experiments"},
 }
 # The style imports nothing of ours, so a result that draws itself may use it.

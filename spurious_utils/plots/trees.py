@@ -8,7 +8,7 @@ from spurious_utils.plots.style import COLORS, PALETTE
 
 
 def plot_abstract_tree(axes: Axes, splits: pd.DataFrame) -> None:
-    """Draw the output of `trees.possible_splits`: one line for each split, with its two leaves.
+    """Draw the output of `data_bias.possible_splits`: one line for each split, with its two leaves.
 
     A leaf is blue if only one class is possible there, and grey otherwise.
     """

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from spurious_utils.data import load_adult
+from spurious_utils.data_bias import Missing, certify
 from spurious_utils.experiments import load_result
-from spurious_utils.trees import Missing, certify
 from tools.evidence.common import Figures, count, percent, require, span, table
 
 # Per cent certified under missing rows, as published on the slides, at each budget in per cent.

@@ -15,10 +15,10 @@ import pandas as pd
 from sklearn.tree import DecisionTreeClassifier
 
 from spurious_utils.data import load_adult
+from spurious_utils.data_bias import Missing, WorkLimitWarning, certify
 from spurious_utils.experiments.runs import Options, Outcome
 from spurious_utils.experiments.timing import cpu_seconds, timed
 from spurious_utils.experiments.tree_data import DEPTHS, Split, read_published_splits
-from spurious_utils.trees import Missing, WorkLimitWarning, certify
 
 SEED = 0
 DEPTH_STEPS = 800

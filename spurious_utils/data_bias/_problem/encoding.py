@@ -1,0 +1,173 @@
+"""The fixed rule that turns text and empty cells into the numbers that a tree splits.
+
+A text column becomes one 0/1 *flag* for each category. A flag that no training row has is never
+split on, so this equals a one-hot encoder refitted on each changed training set. An empty cell is
+a category of its own among text, and a value below all others among numbers. Nothing here depends
+on how often a value occurs, so a change to one row leaves the other rows' features alone.
+"""
+
+import re
+from collections.abc import Hashable
+from dataclasses import dataclass
+from itertools import count, islice
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from spurious_utils.data_bias._problem.tables import RawTable, check_size, read_like
+
+EMPTY = -(2.0**100)
+# The least number in a column with empty cells. The threshold between the two lies far below it.
+LOWEST = -(2.0**66)
+MAX_CATEGORIES = 1_000
+_PLAIN_NUMBER = re.compile(r"\s*[+-]?((0|[1-9]\d*)(\.\d*)?|\.\d+)(e[+-]?\d+)?\s*", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Column:
+    """One of the caller's columns, and the features that stand for it.
+
+    ``categories`` is empty for numbers, and None in it is the empty cell. Its last ``spares``
+    entries are made up: they stand for categories that only added rows have.
+    """
+
+    name: Hashable
+    dtype: Any
+    start: int
+    has_empty: bool
+    categories: tuple[str | None, ...]
+    spares: int
+
+    @property
+    def features(self) -> range:
+        return range(self.start, self.start + max(len(self.categories), 1))
+
+    @property
+    def known(self) -> tuple[str | None, ...]:
+        return self.categories[: len(self.categories) - self.spares]
+
+
+class Encoding:
+    """The features of a training table, with room for the categories of its test rows."""
+
+    def __init__(self, tables: list[RawTable], max_depth: int) -> None:
+        train = tables[0]
+        self.named = train.named
+        gaps = np.any([np.isnan(table.numbers).any(axis=0) for table in tables], axis=0)
+        texts = sorted({j for table in tables for j in table.texts})
+        known = {j: _categories(j, tables) for j in texts}
+        # A path splits on at most max_depth new categories. Proofs let an added row set any flags
+        # at once, so one column's spares cover the new categories of all columns.
+        host = max(known, key=lambda j: len(known[j]), default=None)
+        self.width = len(train.columns) + sum(len(k) - 1 for k in known.values())
+        self.width += max_depth * bool(known)
+        check_size(sum(len(t.numbers) for t in tables), self.width, "The encoded table")
+        self.columns: list[Column] = []
+        self.is_flag, start = np.zeros(self.width, dtype=bool), 0
+        for j, (name, dtype) in enumerate(zip(train.columns, train.dtypes, strict=True)):
+            categories, spares = known.get(j, ()), max_depth * (j == host)
+            fresh = (text for k in count(1) if (text := f"new category {k}") not in categories)
+            # Besides true and false, a missing row can hold only an empty cell.
+            has_empty = None in categories if categories else bool(gaps[j]) or dtype.kind == "b"
+            column = Column(
+                name, dtype, start, has_empty, (*categories, *islice(fresh, spares)), spares
+            )
+            self.columns.append(column)
+            self.is_flag[start : column.features.stop] = bool(categories)
+            start = column.features.stop
+        self.text_columns = [column for column in self.columns if column.categories]
+
+    @property
+    def names(self) -> list[Hashable]:
+        """The features' names: a numeric column's own, and ``column = category`` for a flag."""
+        if not self.text_columns:
+            return [column.name for column in self.columns]
+        return [
+            f"{column.name} = {'(empty)' if category is None else category}"
+            if column.categories
+            else str(column.name)
+            for column in self.columns
+            for category in column.categories or (None,)
+        ]
+
+    def column(self, key: Hashable) -> Column:
+        """Return the column that is given by name or by position."""
+        names = [column.name for column in self.columns]
+        if key in names:
+            return self.columns[names.index(key)]
+        if isinstance(key, Integral) and 0 <= int(key) < len(names):
+            return self.columns[int(key)]
+        hint = "" if self.named else " To use names, pass X_train as a DataFrame."
+        raise ValueError(f"Unknown column {key!r}. The columns are {names}.{hint}")
+
+    def read(self, X: Any, name: str) -> np.ndarray:
+        """Check and encode further rows."""
+        return self.encode(read_like(X, name, [c.name for c in self.columns], self.named))
+
+    def encode(self, table: RawTable) -> np.ndarray:
+        """Return a table's features. A category that is not known sets no flag."""
+        empty = np.isnan(table.numbers)
+        if not (self.text_columns or empty.any() or any(c.has_empty for c in self.columns)):
+            return table.numbers
+        features = np.zeros((len(empty), self.width), order="F")
+        for j, column in enumerate(self.columns):
+            values = table.numbers[:, j]
+            has_other_kind = not empty[:, j].all() if column.categories else j in table.texts
+            if has_other_kind:
+                raise ValueError(
+                    f"Column {column.name!r} is text in one table and numbers in the other. Give "
+                    "it one type; for files, use read_table(test_file, like=train)."
+                )
+            if column.categories:
+                cells = table.texts[j] if j in table.texts else pd.Categorical(values)
+                place = {category: k for k, category in enumerate(column.categories)}
+                # An empty cell has the code -1, which picks the last entry.
+                at = np.array([place.get(c, -1) for c in (*cells.categories, None)])[cells.codes]
+                features[at >= 0, column.start + at[at >= 0]] = 1
+            elif column.has_empty and (values < LOWEST).any():
+                raise ValueError(
+                    f"Column {column.name!r} has empty cells, and numbers below {LOWEST:.0e}, "
+                    "which are kept for those. Rescale it."
+                )
+            else:
+                features[:, column.start] = np.where(empty[:, j], EMPTY, values)
+        return features
+
+    def decode(self, features: np.ndarray) -> pd.DataFrame:
+        """Return rows in the caller's own columns and values."""
+        cells = [_decode(column, features[:, column.features]) for column in self.columns]
+        return pd.DataFrame(dict(enumerate(cells))).set_axis([c.name for c in self.columns], axis=1)
+
+
+def _categories(j: int, tables: list[RawTable]) -> tuple[str | None, ...]:
+    name, parts = tables[0].columns[j], [table.texts[j] for table in tables if j in table.texts]
+    found = {text for part in parts for text in part.categories.tolist() if isinstance(text, str)}
+    if len(found) > MAX_CATEGORIES:
+        raise ValueError(
+            f"Column {name!r} has {len(found):,} different texts, and the limit is "
+            f"{MAX_CATEGORIES:,}. If it is an ID or a name, drop it or make it the index. If it "
+            "holds dates or numbers, convert it. Otherwise merge categories by a fixed rule."
+        )
+    declared = any(isinstance(table.dtypes[j], pd.CategoricalDtype) for table in tables)
+    if not declared and all(map(_PLAIN_NUMBER.fullmatch, found)):
+        raise ValueError(
+            f"Column {name!r} holds numbers as text, such as {min(found)!r}. Convert it with "
+            "pd.to_numeric, or with astype('category') if they are codes without an order."
+        )
+    has_empty = len(parts) < len(tables) or any(part.isna().any() for part in parts)
+    return (*sorted(found), *[None] * has_empty)
+
+
+def _decode(column: Column, features: np.ndarray) -> pd.Series:
+    if column.categories:
+        texts = np.array([np.nan if c is None else c for c in column.categories], dtype=object)
+        cells = pd.Series(texts[features.argmax(axis=1)]).infer_objects()
+        return cells.astype("category") if isinstance(column.dtype, pd.CategoricalDtype) else cells
+    values = pd.Series(features[:, 0]).mask(column.has_empty & (features[:, 0] == EMPTY))
+    given = values.dropna()
+    if column.dtype.kind == "b" and given.isin([0, 1]).all():
+        return values.astype("boolean" if values.hasnans else bool)
+    whole = not values.hasnans and ((given % 1 == 0) & (given.abs() < 2**53)).all()
+    return values.astype(np.int64) if whole else values
