@@ -1,1 +1,14 @@
-"""Audit models for spurious correlations, and certify decision trees against biased data."""
+"""Audit models for spurious correlations, and certify decision trees against biased data.
+
+A part may import only those before it, and only the names in its ``__all__`` are public.
+
+- ``data``: the book's data sets, and your own files. ``theory``: exact results on a cube.
+- ``data_bias``: would a prediction survive biased training data? ``trees`` is its first name.
+- ``shortcuts``: what a model leans on, and how bad that can get.
+- ``train``: the remedies. ``images``: image files and texture scores. Both need torch.
+- ``plots``: the book's figures. ``experiments``: long runs, and their recorded results.
+
+All share ``_inputs``, the one door for tables and labels, and the other private modules here.
+"""
+
+__version__ = "0.2.0"

@@ -4,8 +4,10 @@ import math
 from numbers import Integral, Real
 
 
-def check_count(name: str, value: int, *, least: int = 1) -> None:
-    if not isinstance(value, Integral) or value < least:
+def check_count(name: str, value: int, *, least: int = 1, booleans: bool = True) -> None:
+    """True counts as 1, as in Python. ``booleans=False`` is for a number that defines a result."""
+    is_whole = isinstance(value, Integral) and (booleans or not isinstance(value, bool))
+    if not is_whole or value < least:
         raise ValueError(f"{name} must be a whole number, {least} or more, not {value!r}.")
 
 
