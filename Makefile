@@ -5,6 +5,8 @@ PYTHON ?= python3
 VENV ?= .venv
 # LOCK= installs from the ranges in pyproject.toml.
 LOCK ?= requirements.lock
+# TORCH_INDEX=URL takes PyTorch from there, such as its builds without CUDA.
+TORCH_INDEX ?=
 OUT ?= _build
 ONLY ?=
 # SCREENSHOTS=DIR makes the browser check save pictures of each page.
@@ -12,10 +14,13 @@ SCREENSHOTS ?=
 
 RUN := $(if $(VENV),$(VENV)/bin/python,$(PYTHON)) -m
 ENV := $(if $(VENV),$(VENV)/.installed)
-INSTALL := pip install $(if $(LOCK),--constraint $(LOCK)) --editable ".[torch,book,dev]"
+PIP := pip install $(if $(LOCK),--constraint $(LOCK))
+INSTALL := $(PIP) --editable ".[torch,book,dev]"
 BROWSER_TESTS := tests/book/test_browser.py
+UNIT := pytest -q --doctest-modules --ignore $(BROWSER_TESTS) tests spurious_utils tools
+RELEASE := 4eef1b1
 
-.PHONY: book test lint unit notebooks strict browser preview refresh format env lock clean
+.PHONY: book test quick lint unit notebooks released strict browser preview refresh format env lock clean
 # Chapters already use every core, and two builds would share one folder.
 .NOTPARALLEL:
 
@@ -24,13 +29,16 @@ book: env
 
 test: lint unit strict notebooks
 
+quick: lint
+	$(RUN) $(UNIT) -m "not slow"
+
 lint: env
 	$(RUN) ruff check
 	$(RUN) ruff format --check
 	$(RUN) mypy
 
 unit: env
-	$(RUN) pytest -q --doctest-modules --ignore $(BROWSER_TESTS) tests spurious_utils tools
+	$(RUN) $(UNIT)
 
 strict: env
 	$(RUN) tools.build --out "$(OUT)" $(ONLY)
@@ -38,6 +46,13 @@ strict: env
 notebooks: env
 	$(RUN) pytest -q --nbval --nbval-current-env --nbval-cell-timeout 300 \
 		$(if $(ONLY),$(ONLY:%=notebooks/%*.ipynb),notebooks/*.ipynb)
+
+# Readers hold copies of these. Their cells must run and their asserts hold; outputs may differ.
+released: env
+	mkdir -p "$(OUT)/released"
+	git archive $(RELEASE) notebooks | tar -x -C "$(OUT)/released"
+	$(RUN) pytest -q --nbval-lax --nbval-current-env --nbval-cell-timeout 300 \
+		"$(OUT)"/released/notebooks/*.ipynb
 
 # Apart from `test`, because it needs Chromium. Links need the whole site, whatever ONLY says.
 browser: env
@@ -60,6 +75,7 @@ env: $(ENV)
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
 		"The book needs Python 3.11 or newer. Name one: make PYTHON=python3.12 ...")'
 	test -x $*/bin/pip || $(PYTHON) -m venv $*
+	$(if $(TORCH_INDEX),$*/bin/python -m $(PIP) --no-deps --index-url $(TORCH_INDEX) torch torchvision)
 	$*/bin/python -m $(INSTALL)
 	touch $@
 

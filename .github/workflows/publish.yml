@@ -8,6 +8,10 @@ on:
 permissions:
   contents: read
 
+env:
+  # PyPI's PyTorch brings 4 GB of CUDA, and a runner has 14 GB and no GPU.
+  TORCH_INDEX: https://download.pytorch.org/whl/cpu
+
 concurrency:
   group: pages
 
@@ -17,18 +21,18 @@ jobs:
 
   build:
     runs-on: ubuntu-latest
-    timeout-minutes: 25
+    timeout-minutes: 45
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
           cache: pip
           cache-dependency-path: requirements.lock
       - run: make book
-      - uses: actions/upload-pages-artifact@v3
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: _build/html
 
@@ -44,4 +48,4 @@ jobs:
       url: ${{ steps.deployment.outputs.page_url }}
     steps:
       - id: deployment
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5

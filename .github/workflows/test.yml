@@ -8,19 +8,23 @@ on:
 permissions:
   contents: read
 
+env:
+  # PyPI's PyTorch brings 4 GB of CUDA, and a runner has 14 GB and no GPU.
+  TORCH_INDEX: https://download.pytorch.org/whl/cpu
+
 jobs:
   test:
     runs-on: ubuntu-latest
-    timeout-minutes: 25
+    timeout-minutes: 45
     strategy:
       fail-fast: false
       matrix:
         python: ["3.11", "3.13"]
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: ${{ matrix.python }}
           cache: pip
