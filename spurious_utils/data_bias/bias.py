@@ -156,6 +156,6 @@ class Composed(Bias):
         return " + ".join(map(repr, self.parts))
 
 
-def check_bias(bias: Any) -> None:
+def check_bias(bias: object) -> None:
     if not isinstance(bias, Bias):
         raise TypeError(f"bias={bias!r}: give Missing(...), Flip(...), Fake(...) or their sum.")

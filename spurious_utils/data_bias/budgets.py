@@ -3,13 +3,13 @@
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from spurious_utils._checks import check_count
 from spurious_utils._display import PrintsAsTable
+from spurious_utils._inputs import Rows
 from spurious_utils._progress import progress_bar
 from spurious_utils.data_bias._problem.moves import spell_out
 from spurious_utils.data_bias.bias import Bias, check_bias
@@ -70,9 +70,9 @@ class Budgets(PrintsAsTable):
 
 
 def find_budgets(
-    X_train: Any,
-    y_train: Any,
-    X_test: Any,
+    X_train: Rows,
+    y_train: Rows,
+    X_test: Rows,
     *,
     bias: Bias,
     max_depth: int,
@@ -97,7 +97,7 @@ def find_budgets(
     1           1                  1               2.0
     """
     check_bias(bias)
-    check_count("work_limit", work_limit)
+    check_count("work_limit", work_limit, booleans=False)
     train, prover, index = prepare(X_train, y_train, X_test, max_depth, method, seed)
     n_rows, prediction = len(prover.predicted), train.classes[prover.predicted]
     sizes = [term.budget(len(train.y)) for term in bias.terms]

@@ -1,14 +1,13 @@
 """The public call."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from spurious_utils._checks import check_count
+from spurious_utils._inputs import Rows
 from spurious_utils._progress import progress_bar
 from spurious_utils.data_bias._problem.moves import spell_out
-from spurious_utils.data_bias._problem.training_set import TrainingSet, read_with_test_rows
+from spurious_utils.data_bias._problem.training_set import TrainingSet, read_problem
 from spurious_utils.data_bias._tree.learner import Tree
 from spurious_utils.data_bias._tree.prover import TreeProver
 from spurious_utils.data_bias.bias import Bias
@@ -17,9 +16,9 @@ from spurious_utils.data_bias.result import VERDICTS, Certification, warn_of_lim
 
 
 def certify(
-    X_train: Any,
-    y_train: Any,
-    X_test: Any,
+    X_train: Rows,
+    y_train: Rows,
+    X_test: Rows,
     *,
     bias: Bias,
     max_depth: int,
@@ -80,7 +79,7 @@ def certify(
     >>> result.witness(1).prediction
     'no'
     """
-    check_count("work_limit", work_limit)
+    check_count("work_limit", work_limit, booleans=False)
     train, prover, index = prepare(X_train, y_train, X_test, max_depth, method, seed)
     moves, rows = spell_out(bias, train), np.arange(len(prover.predicted))
     with progress_bar(work_limit * (1 + refute), BAR_TITLE, show=progress) as bar:
@@ -97,11 +96,11 @@ def certify(
 
 
 def prepare(
-    X_train: Any, y_train: Any, X_test: Any, max_depth: int, method: str, seed: int
+    X_train: Rows, y_train: Rows, X_test: Rows, max_depth: int, method: str, seed: int
 ) -> tuple[TrainingSet, Prover, pd.Index | None]:
     """Check the inputs, and return the training set, its prover and the test rows' index."""
     check_count("seed", seed, least=0)
     tree = Tree(max_depth)
-    train, test = read_with_test_rows(X_train, y_train, X_test, max_depth)
+    train, test = read_problem(X_train, y_train, X_test, max_depth)
     index = X_test.index if isinstance(X_test, pd.DataFrame) else None
     return train, TreeProver(tree, train, test, method, seed), index

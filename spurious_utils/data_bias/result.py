@@ -2,13 +2,13 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
 
 from spurious_utils._display import PrintsAsTable
+from spurious_utils._inputs import Rows
 from spurious_utils.data_bias._problem.encoding import Encoding
 from spurious_utils.data_bias.bias import Bias
 from spurious_utils.data_bias.witness import CHANGE_COLUMNS, Witness
@@ -58,7 +58,7 @@ class Certification(PrintsAsTable):
         """Return the change that refutes the test row at position ``row``."""
         return pick_witness(self._witnesses, row, len(self.verdict))
 
-    def encode(self, X: Any) -> pd.DataFrame:
+    def encode(self, X: Rows) -> pd.DataFrame:
         """Return rows as the numbers that the certified tree splits, to fit that tree yourself.
 
         A text column becomes a 0/1 column for each category, with an empty cell as one more. A few
@@ -100,7 +100,7 @@ class Certification(PrintsAsTable):
         distinct = dict.fromkeys(self._witnesses[row] for row in sorted(self._witnesses))
         return {witness: number for number, witness in enumerate(distinct, 1)}
 
-    def by_group(self, groups: Any, *, confidence: float = 0.95) -> pd.DataFrame:
+    def by_group(self, groups: Rows, *, confidence: float = 0.95) -> pd.DataFrame:
         """Return the share of each verdict in each group.
 
         ``groups`` has one entry for each test row, matched by position; a DataFrame groups by all

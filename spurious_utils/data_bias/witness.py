@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from spurious_utils._display import PrintsAsTable
+from spurious_utils._inputs import Rows, read_rows
 from spurious_utils.data_bias._problem.edit import Edit
-from spurious_utils.data_bias._problem.training_set import TrainingSet, read_labels
+from spurious_utils.data_bias._problem.training_set import TrainingSet, number_labels
 
 CHANGE_COLUMNS = ("change", "row", "old label", "new label")
 _ROWS_SHOWN = 10
@@ -65,15 +66,15 @@ class Witness(PrintsAsTable):
         changes = ", ".join(f"{verb} {len(rows)}" for verb, rows in sizes.items() if len(rows))
         return changes or "break a tie between splits the other way"
 
-    def apply(self, X_train: Any, y_train: Any) -> tuple[Any, Any]:
+    def apply(self, X_train: Rows, y_train: Rows) -> tuple[Rows, Rows]:
         """Return changed copies of the training set that was certified.
 
-        Added rows come last. A DataFrame or a Series comes back as one, with a new index. If the
+        Added rows come last. Any data frame comes back as pandas', with a new index. If the
         table has text or empty cells, pass it through `Certification.encode` before a refit.
         """
-        train = self._train
+        train, X_train = self._train, read_rows(X_train, "X_train")
         given = train.encoding.read(X_train, "X_train")
-        labels, classes = read_labels(y_train, len(given))
+        labels, classes = number_labels(y_train, len(given))
         if not (np.array_equal(given, train.X) and np.array_equal(labels, train.y)):
             raise ValueError(
                 "This witness belongs to another training set. "

@@ -47,6 +47,7 @@ def test_prediction_is_scikit_learns(people, result):
 
 
 @pytest.mark.filterwarnings("ignore:The work limit")
+@pytest.mark.slow
 def test_witnesses_keep_to_budget_and_targeting_in_the_callers_terms(people):
     X, y, X_test = people
     bias = (
@@ -91,6 +92,15 @@ def test_test_columns_are_matched_by_name(people, result):
     X, y, X_test = people
     again = certify(X, y, X_test.iloc[:, ::-1], bias=result.bias, max_depth=1)
     assert (again.verdict == result.verdict).all()
+
+
+@pytest.mark.parametrize(("library", "build"), [("polars", "DataFrame"), ("pyarrow", "table")])
+def test_columns_of_other_libraries_are_matched_by_name_too(people, result, library, build):
+    X, y, X_test = people
+    frame = getattr(pytest.importorskip(library), build)
+    train, test = frame(X.to_dict("list")), frame(X_test.iloc[:, ::-1].to_dict("list"))
+    again = certify(train, y, test, bias=result.bias, max_depth=1)
+    assert (again.prediction == result.prediction).all() and (again.verdict == result.verdict).all()
 
 
 def test_by_group_gives_wilson_intervals_and_keeps_missing_groups(people, result):
@@ -184,21 +194,21 @@ X2, Y2 = pd.DataFrame({"a": [0.0, 1], "b": [1, 2]}), [0, 1]
         (lambda: {"bias": Flip(fraction=5)}, "from 0 to 1"),
         (lambda: {"bias": Flip()}, "one budget"),
         (lambda: {"bias": 3}, "Missing"),
-        (lambda: {"bias": Flip(1, where={"c": 1})}, "Unknown column 'c'"),
-        (lambda: {"bias": Flip(0, where={"c": 1})}, "Unknown column 'c'"),
+        (lambda: {"bias": Flip(1, where={"c": 1})}, "no column 'c'"),
+        (lambda: {"bias": Flip(0, where={"c": 1})}, "no column 'c'"),
         (lambda: {"bias": Flip(1, where={"a": (0, 1)})}, "Between"),
         (lambda: {"bias": Flip(1, where={"a": []})}, "list of numbers"),
         (lambda: {"bias": Flip(1, where={"a": Between(2, 1)})}, "low <= high"),
         (lambda: {"bias": Flip(1, label="1")}, r"classes, \[0, 1\]"),
         (lambda: {"X_test": X2.rename(columns={"b": "c"})}, r"lacks \['b'\] and adds \['c'\]"),
         (lambda: {"X_test": [[1, 2, 3]]}, "3 columns"),
-        (lambda: {"X_test": [1, 2]}, "one row is"),
+        (lambda: {"X_test": [1, 2]}, "One row is"),
         (lambda: {"X_test": X2[:0]}, "X_test is empty"),
         (lambda: {"X_train": X2[:0], "y_train": []}, "X_train is empty"),
         (lambda: {"X_train": np.array([[0, 1], [np.inf, 2]])}, "inf in row 1, column 0"),
         (lambda: {"X_test": X2.assign(b=[1e39, 0])}, "row 0, column 'b'"),
         (lambda: {"X_train": X2.set_axis(["a", "a"], axis=1)}, "two columns named 'a'"),
-        (lambda: {"y_train": [0]}, "one label for each row"),
+        (lambda: {"y_train": [0]}, "one label for each"),
         (lambda: {"y_train": ["x", np.nan]}, "no label in row 1"),
         (lambda: {"y_train": [0.5, 1.5]}, "regression"),
         (lambda: {"y_train": [1, 1]}, "two or more"),

@@ -38,6 +38,7 @@ def screen_even_a_few_cuts(monkeypatch):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_verdicts_agree_with_every_training_set(kind):
     seen = set()
     for seed in SEEDS:
@@ -93,6 +94,7 @@ def loosen_secants(patch):
         (loosen_secants, {"work_limit": 120}),
     ],
 )
+@pytest.mark.slow
 def test_the_oracle_catches_a_loosened_bound(monkeypatch, loosen, options):
     cases = [(kind, seed) for kind in ("flip", "fake", "flip+fake", "missing") for seed in SEEDS]
     loosen(monkeypatch)

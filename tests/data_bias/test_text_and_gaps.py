@@ -96,6 +96,7 @@ def random_case(kinds, seed):
 
 
 @pytest.mark.parametrize("kinds", KINDS, ids=lambda kinds: "+".join(k.__name__ for k in kinds))
+@pytest.mark.slow
 def test_verdicts_agree_with_every_training_set(kinds):
     verdicts = []
     for seed in SEEDS:

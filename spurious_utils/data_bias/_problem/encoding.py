@@ -10,12 +10,12 @@ import re
 from collections.abc import Hashable
 from dataclasses import dataclass
 from itertools import count, islice
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from spurious_utils._inputs import Rows, column_position
 from spurious_utils.data_bias._problem.tables import RawTable, check_size, read_like
 
 EMPTY = -(2.0**100)
@@ -94,15 +94,10 @@ class Encoding:
 
     def column(self, key: Hashable) -> Column:
         """Return the column that is given by name or by position."""
-        names = [column.name for column in self.columns]
-        if key in names:
-            return self.columns[names.index(key)]
-        if isinstance(key, Integral) and 0 <= int(key) < len(names):
-            return self.columns[int(key)]
-        hint = "" if self.named else " To use names, pass X_train as a DataFrame."
-        raise ValueError(f"Unknown column {key!r}. The columns are {names}.{hint}")
+        names = [column.name for column in self.columns] if self.named else None
+        return self.columns[column_position(key, names, len(self.columns))]
 
-    def read(self, X: Any, name: str) -> np.ndarray:
+    def read(self, X: Rows, name: str) -> np.ndarray:
         """Check and encode further rows."""
         return self.encode(read_like(X, name, [c.name for c in self.columns], self.named))
 

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from spurious_utils._inputs import Rows, match_columns, read_rows, to_numpy
+
 LARGEST = float(np.finfo(np.float32).max)
 MAX_CELLS = 100_000_000
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|key)($|[\W_])|^unnamed)|[a-z]I[Dd]$")
@@ -21,7 +23,6 @@ _ROWS_TO_SUSPECT_AN_ID = 20
 class RawTable:
     """A table's numbers, with NaN in empty cells and text columns, and its text by position."""
 
-    name: str
     columns: list[Hashable]
     named: bool
     dtypes: list[Any]
@@ -29,21 +30,13 @@ class RawTable:
     texts: dict[int, pd.Categorical]
 
 
-def read_raw(X: Any, name: str) -> RawTable:
+def read_raw(X: Rows, name: str) -> RawTable:
     """Return a checked copy of ``X``, or say which cell is in the way."""
-    if hasattr(X, "toarray"):
-        raise TypeError(f"{name} is a sparse matrix. Pass {name}.toarray().")
-    named = isinstance(X, pd.DataFrame)
-    if not named:
-        cells = np.asarray(X)
-        # NumPy would turn the numbers in a list of mixed rows into text.
-        X = np.asarray(X, dtype=object) if cells.dtype.kind == "U" else cells
-    if X.size == 0:
-        raise ValueError(f"{name} is empty: its shape is {X.shape}. Give at least one row.")
+    X = read_rows(X, name)
     if X.ndim != 2:
-        raise ValueError(
-            f"{name} has shape {X.shape}. Give a table of rows and columns; one row is X[[i]]."
-        )
+        raise ValueError(f"{name} has shape {X.shape}. Give a table; one row is {name}[[i]].")
+    named = isinstance(X, pd.DataFrame)
+    X = X if named else to_numpy(X)
     check_size(len(X), X.shape[1], name)
     if named and not X.columns.is_unique:
         twice = X.columns[X.columns.duplicated()][0]
@@ -68,20 +61,12 @@ def read_raw(X: Any, name: str) -> RawTable:
             f"{name} holds {numbers[row, j]} in row {row}, column {columns[j]!r}, and a tree takes "
             f"numbers up to {LARGEST:.0e}. Put a fixed number there, or empty the cell."
         )
-    return RawTable(name, columns, named, dtypes, numbers, texts)
+    return RawTable(columns, named, dtypes, numbers, texts)
 
 
-def read_like(X: Any, name: str, columns: list[Hashable], named: bool) -> RawTable:
+def read_like(X: Rows, name: str, columns: list[Hashable], named: bool) -> RawTable:
     """Read further rows, with their columns in the training table's order."""
-    if named and isinstance(X, pd.DataFrame) and X.columns.tolist() != columns:
-        lacking = [column for column in columns if column not in X.columns]
-        extra = [column for column in X.columns if column not in columns]
-        if lacking or extra:
-            raise ValueError(
-                f"The columns of {name} differ from those of X_train: it lacks {lacking} "
-                f"and adds {extra}. Give both the same columns."
-            )
-        X = X.iloc[:, X.columns.get_indexer_for(columns)]
+    X = match_columns(read_rows(X, name), columns if named else None, name, "X_train")
     table = read_raw(X, name)
     if len(table.columns) != len(columns):
         raise ValueError(
@@ -89,6 +74,11 @@ def read_like(X: Any, name: str, columns: list[Hashable], named: bool) -> RawTab
             "Give both the same columns."
         )
     return table
+
+
+def as_tree_sees(values: np.ndarray) -> np.ndarray:
+    """Round to float32 as scikit-learn does, but keep float64 for exact comparisons."""
+    return np.clip(values, -LARGEST, LARGEST).astype(np.float32).astype(np.float64)
 
 
 def check_size(rows: int, features: int, what: str) -> None:

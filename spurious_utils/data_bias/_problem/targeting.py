@@ -11,7 +11,7 @@ import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
 from spurious_utils.data_bias._problem.encoding import EMPTY, LOWEST, Column, Encoding
-from spurious_utils.data_bias._problem.training_set import as_tree_sees
+from spurious_utils.data_bias._problem.tables import as_tree_sees
 from spurious_utils.data_bias.bias import Between
 
 LISTS = (list, set, frozenset, range, np.ndarray, pd.Series, pd.Index, ExtensionArray)

@@ -15,7 +15,7 @@ class Tree:
     max_depth: int
 
     def __post_init__(self) -> None:
-        check_count("max_depth", self.max_depth)
+        check_count("max_depth", self.max_depth, booleans=False)
 
     def predict(self, X: np.ndarray, y: np.ndarray, X_test: np.ndarray, seed: int) -> np.ndarray:
         """Fit the tree, and return the classes that it gives the test rows."""

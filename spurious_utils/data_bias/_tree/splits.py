@@ -1,10 +1,9 @@
 """A look inside the abstract tree, one node at a time."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
+from spurious_utils._inputs import Rows
 from spurious_utils.data_bias._problem.moves import spell_out
 from spurious_utils.data_bias._problem.training_set import read_training_set
 from spurious_utils.data_bias._tree.learner import Tree
@@ -13,7 +12,7 @@ from spurious_utils.data_bias._tree.proof.walk import can_overtake, check_method
 from spurious_utils.data_bias.bias import Bias
 
 
-def possible_splits(X: Any, y: Any, *, bias: Bias, method: str = "tight") -> pd.DataFrame:
+def possible_splits(X: Rows, y: Rows, *, bias: Bias, method: str = "tight") -> pd.DataFrame:
     """List the first splits that the quick proof cannot rule out, best first.
 
     Returns

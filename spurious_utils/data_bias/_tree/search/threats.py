@@ -7,7 +7,7 @@ from enum import Enum
 import numpy as np
 
 from spurious_utils.data_bias._problem.edit import Edit
-from spurious_utils.data_bias._problem.training_set import as_tree_sees
+from spurious_utils.data_bias._problem.tables import as_tree_sees
 from spurious_utils.data_bias._tree import impurity
 from spurious_utils.data_bias._tree.nodes import RIGHT, Node, Step, both_sides
 from spurious_utils.data_bias._tree.proof.duels import choose_references
