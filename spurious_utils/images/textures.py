@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
 from spurious_utils._checks import check_count
-from spurious_utils.shortcuts.torch_attack import evaluation_mode
+from spurious_utils._torch import evaluation_mode
 from spurious_utils.train._inputs import read_inputs
 from spurious_utils.train._randomness import seeded
 from spurious_utils.train.image_models import resnet18

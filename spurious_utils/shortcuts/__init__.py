@@ -3,16 +3,20 @@
 One spurious set serves the audit and training. ``spurious.draw(X, rng)`` gives a random member
 for each row, and `worst_member` gives the one that a torch module finds hardest. Both take
 tensors on any device, and a NumPy generator.
+
+- ``auditing`` runs an audit, ``classifier`` wraps its model, and ``report`` holds its result.
+- ``_sets/`` says what may change, ``_search/`` looks for flips, and ``_verifiers/`` rules them out.
+- ``domain_classifier`` estimates the divergence. ``_batch`` treats all kinds of rows alike.
 """
 
+from spurious_utils.shortcuts._search.torch_attack import worst_member
+from spurious_utils.shortcuts._sets.base import SpuriousSet
+from spurious_utils.shortcuts._sets.combined import Combined, observed_set
+from spurious_utils.shortcuts._sets.convex import Box, NormBall
+from spurious_utils.shortcuts._sets.finite import Transforms, Values
 from spurious_utils.shortcuts.auditing import audit
-from spurious_utils.shortcuts.combined import Combined, observed_set
-from spurious_utils.shortcuts.convex_sets import Box, NormBall
 from spurious_utils.shortcuts.domain_classifier import divergence
-from spurious_utils.shortcuts.finite_sets import Transforms, Values
 from spurious_utils.shortcuts.report import AuditReport
-from spurious_utils.shortcuts.sets import SpuriousSet
-from spurious_utils.shortcuts.torch_attack import worst_member
 
 __all__ = [
     "AuditReport",

@@ -1,31 +1,33 @@
 """The audit: bracket c(θ) from both sides, and put the bound together."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from spurious_utils._checks import check_count
+from spurious_utils._inputs import Rows, column_names, read_rows
+from spurious_utils._torch import generators_restored, seed_generators
 from spurious_utils.shortcuts import _batch
-from spurious_utils.shortcuts.classifier import Classifier, labels_from, wrap
+from spurious_utils.shortcuts._search.ledger import Effort, Ledger
+from spurious_utils.shortcuts._search.stages import search
+from spurious_utils.shortcuts._sets.base import SpuriousSet
+from spurious_utils.shortcuts._sets.combined import is_combined
+from spurious_utils.shortcuts.classifier import Classifier, wrap
 from spurious_utils.shortcuts.domain_classifier import aligned, divergence
-from spurious_utils.shortcuts.ledger import Ledger
-from spurious_utils.shortcuts.repeatable import seeded_globals
 from spurious_utils.shortcuts.report import AuditReport
-from spurious_utils.shortcuts.search import Effort, search
-from spurious_utils.shortcuts.sets import SpuriousSet
 from spurious_utils.theory.phi import phi_finite
 
 
 def audit(
-    model: Any,
-    X: Any,
-    y: Any,
+    model: object,
+    X: Rows,
+    y: ArrayLike,
     *,
     spurious: SpuriousSet,
-    X_target: Any = None,
-    y_target: Any = None,
+    X_target: Rows | None = None,
+    y_target: ArrayLike | None = None,
     delta: float = 0.05,
     draws: int = 20,
     steps: int = 40,
@@ -111,24 +113,25 @@ def audit(
     check_count("seed", seed, least=0)
     if not time_limit >= 0:
         raise ValueError(f"time_limit must be 0 or more seconds, not {time_limit}.")
-    classifier, effort = wrap(model, batch_size), Effort(draws, steps, time_limit)
     rng = np.random.default_rng(seed)
-    with seeded_globals(int(seed)), classifier.evaluating():
+    classifier, effort = wrap(model, batch_size), Effort(draws, steps, time_limit, rng)
+    with generators_restored(), classifier.evaluating():
+        seed_generators(int(seed))
         # Everything that can be refused is refused before the search starts.
-        rows = classifier.prepare(X, "X")
+        rows, target_rows = _prepare(classifier, spurious, X, X_target)
         phi = phi_finite(1, len(rows), delta=delta)
-        source = _start(classifier, rows, y, ("X", "y"))
+        source = Ledger(classifier, rows, *classifier.check(rows, y, ("X", "y")), effort)
         notes = _outside_notes(spurious, rows, "rows")
         estimate, target = None, None
         if X_target is not None:
-            target_rows = aligned(classifier.prepare(X_target, "X_target"), rows)
             notes += _outside_notes(spurious, target_rows, "target rows")
             if y_target is not None:
-                target = _start(classifier, target_rows, y_target, ("X_target", "y_target"))
+                checked = classifier.check(target_rows, y_target, ("X_target", "y_target"))
+                target = Ledger(classifier, target_rows, *checked, effort)
             estimate = divergence(rows, target_rows, seed=seed)
-        search(source, spurious, effort, rng)
+        search(source, spurious)
         if target is not None:
-            search(target, spurious, effort, rng)
+            search(target, spurious)
 
     flipped_rows, members, flipped_to = source.flips()
     if _batch.is_tensor(members) and not _batch.is_tensor(X):
@@ -151,9 +154,19 @@ def audit(
     return report if target is None else _with_target(report, target)
 
 
-def _start(classifier: Classifier, X: _batch.Batch, y: Any, names: tuple[str, str]) -> Ledger:
-    labels, outputs = classifier.check(X, y, names)
-    return Ledger(classifier, X, labels, labels_from(outputs))
+def _prepare(classifier: Classifier, spurious: SpuriousSet, X: Rows, X_target: Rows) -> list[Rows]:
+    """Return the source and target rows as the set will see them, with their columns matched."""
+    tables = {"X": read_rows(X, "X")}
+    if X_target is not None:
+        tables["X_target"] = aligned(read_rows(X_target, "X_target"), tables["X"])
+    parts = [spurious.listed, spurious.ranged] if is_combined(spurious) else [spurious]
+    columns = [column for part in parts for column in np.ravel(getattr(part, "columns", []))]
+    by_name = columns and (classifier.fitted_names or any(isinstance(c, str) for c in columns))
+    if not isinstance(X, pd.DataFrame) and column_names(tables["X"]) and not by_name:
+        # The user's own functions get a polars or Arrow table as an array.
+        tables = {name: _batch.to_numpy(classifier.inputs(rows)) for name, rows in tables.items()}
+    tables = {name: classifier.prepare(rows, name) for name, rows in tables.items()}
+    return [tables["X"], tables.get("X_target")]
 
 
 def _outside_notes(spurious: SpuriousSet, X: _batch.Batch, name: str) -> list[str]:

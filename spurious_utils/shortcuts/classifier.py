@@ -2,35 +2,22 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn.base import BaseEstimator, is_regressor
 from sklearn.exceptions import NotFittedError
 
+from spurious_utils._inputs import column_names, match_columns, read_labels, read_rows
+from spurious_utils._torch import class_scores, evaluation_mode
 from spurious_utils.shortcuts import _batch
 from spurious_utils.shortcuts._batch import Batch
-from spurious_utils.shortcuts.torch_attack import class_scores, evaluation_mode
+from spurious_utils.shortcuts._sets.columns import read_numbers
 
-
-def as_rows(X: Any, name: str) -> Batch:
-    """Return X as an array, a DataFrame or a tensor that has rows."""
-    if sparse.issparse(X):
-        raise TypeError(f"{name} is sparse. Pass {name}.toarray().")
-    if _batch.is_tensor(X):
-        X = X.detach()
-    elif not isinstance(X, pd.DataFrame):
-        X = np.asarray(X)
-        if X.dtype.kind in "US":
-            X = X.astype(object)
-    if not X.ndim or not len(X):
-        raise ValueError(f"{name} has no rows. Give an array, a DataFrame or a tensor of inputs.")
-    if X.ndim == 1 and (_batch.is_tensor(X) or X.dtype != object):
-        raise ValueError(f"{name} needs one row for each input. For one column, reshape to (n, 1).")
-    return X
+if TYPE_CHECKING:
+    import torch
 
 
 class Classifier:
@@ -38,10 +25,15 @@ class Classifier:
 
     def __init__(self, model: Any, batch_size: int) -> None:
         self.model, self.batch_size = model, batch_size
+        self.fitted_names = list(getattr(model, "feature_names_in_", []))
 
     @contextmanager
     def evaluating(self) -> Iterator[None]:
         yield
+
+    def inputs(self, X: Batch) -> Batch:
+        """Return a copy of X that the model can take."""
+        return _batch.copy(X)
 
     def outputs(self, X: Batch) -> np.ndarray:
         """Return the labels or scores of one batch."""
@@ -66,31 +58,23 @@ class Classifier:
         return found
 
     def predict(self, X: Batch) -> np.ndarray:
-        return labels_from(self.all_outputs(X))
+        return _labels_from(self.all_outputs(X))
 
     def all_outputs(self, X: Batch) -> np.ndarray:
         batches = _batch.chunks(np.arange(len(X)), self.batch_size)
         return np.concatenate([self.outputs(_batch.take(X, rows)) for rows in batches])
 
-    def prepare(self, X: Any, name: str) -> Batch:
+    def prepare(self, X: object, name: str) -> Batch:
         """Return X as the spurious set will see it."""
-        X = as_rows(X, name)
+        X = read_rows(X, name)
         if not isinstance(X, pd.DataFrame) and _batch.is_floating(X):
             _require_finite(X, name)
         return X
 
-    def check(self, X: Batch, y: Any, names: tuple[str, str]) -> tuple[np.ndarray, np.ndarray]:
-        """Return the labels as an array and the model's outputs, once they are seen to match."""
+    def check(self, X: Batch, y: object, names: tuple[str, str]) -> tuple[np.ndarray, np.ndarray]:
+        """Return the labels and the model's predictions, once they are seen to match."""
         x_name, y_name = names
-        y = _batch.to_numpy(y)
-        y = y[:, 0] if y.ndim == 2 and y.shape[1] == 1 else y
-        if y.shape != (len(X),):
-            raise ValueError(
-                f"{y_name} needs one label for each of the {len(X)} rows of {x_name}, "
-                f"and has shape {y.shape}."
-            )
-        if pd.isna(y).any():
-            raise ValueError(f"{y_name} has missing labels. Drop those rows.")
+        y = read_labels(y, len(X), y_name)
         try:
             outputs = self.all_outputs(X)
         except NotFittedError as error:
@@ -100,10 +84,10 @@ class Classifier:
                 f"The model cannot classify {x_name}, of shape {tuple(X.shape)}: {error}"
             ) from error
         self._check_labels(y, outputs, y_name)
-        return y, outputs
+        return y, _labels_from(outputs)
 
-    def _run(self, X: Batch) -> Any:
-        return self.model(_batch.copy(X))
+    def _run(self, X: Batch) -> Batch:
+        return self.model(self.inputs(X))
 
     def _check_labels(self, y: np.ndarray, outputs: np.ndarray, name: str) -> None:
         found = pd.unique(y).tolist()
@@ -122,11 +106,16 @@ class Classifier:
 class EstimatorClassifier(Classifier):
     """Anything with a ``predict`` method. It decides for itself whether it can take NaN."""
 
-    def prepare(self, X: Any, name: str) -> Batch:
-        return as_rows(_batch.to_numpy(X) if _batch.is_tensor(X) else X, name)
+    def prepare(self, X: object, name: str) -> Batch:
+        return read_rows(_batch.to_numpy(X) if _batch.is_tensor(X) else X, name)
 
-    def _run(self, X: Batch) -> Any:
-        labels = self.model.predict(_batch.copy(X))
+    def inputs(self, X: Batch) -> Batch:
+        # A pipeline may select columns, so only their order is ours to mend.
+        same = set(self.fitted_names) == set(column_names(X) or [])
+        return match_columns(X, self.fitted_names if same else None, "X", "the model").copy()
+
+    def _run(self, X: Batch) -> Batch:
+        labels = self.model.predict(self.inputs(X))
         if np.ndim(labels) > 1 and np.shape(labels)[1] > 1 and hasattr(self.model, "classes_"):
             raise ValueError("The model predicts several labels for each row. Audit one at a time.")
         return labels
@@ -149,16 +138,13 @@ class ModuleClassifier(Classifier):
     def evaluating(self) -> Iterator[None]:
         import torch
 
-        with ExitStack() as stack:
-            stack.enter_context(evaluation_mode(self.model))
-            stack.enter_context(torch.inference_mode(False))
-            stack.enter_context(torch.no_grad())
+        with evaluation_mode(self.model), torch.inference_mode(False), torch.no_grad():
             yield
 
-    def prepare(self, X: Any, name: str) -> Batch:
+    def prepare(self, X: object, name: str) -> Batch:
         import torch
 
-        X = as_rows(X, name)
+        X = read_rows(X, name)
         tensor = _as_tensor(X)
         _require_finite(tensor, name)
         takes_ids = (torch.nn.Embedding, torch.nn.EmbeddingBag)
@@ -173,21 +159,20 @@ class ModuleClassifier(Classifier):
             )
         return tensor.to(self._precision(tensor.float()))
 
-    def tensor(self, X: Batch) -> Any:
-        """Return a copy of X that the module can take."""
+    def inputs(self, X: Batch) -> Batch:
         X = _as_tensor(X)
         precision = self._precision(X) if X.is_floating_point() else X.dtype
         device = next((state.device for state in self._state()), X.device)
         return X.to(device=device, dtype=precision, copy=True)
 
-    def _state(self) -> list[Any]:
+    def _state(self) -> list[Batch]:
         return [*self.model.parameters(), *self.model.buffers()]
 
-    def _precision(self, X: Any) -> Any:
+    def _precision(self, X: Batch) -> "torch.dtype":
         return next((state.dtype for state in self._state() if state.is_floating_point()), X.dtype)
 
-    def _run(self, X: Batch) -> Any:
-        output = self.model(self.tensor(X))
+    def _run(self, X: Batch) -> Batch:
+        output = self.model(self.inputs(X))
         if _batch.is_tensor(output) and not output.is_floating_point():
             return output
         if _batch.is_tensor(output) and output.ndim < 2 and len(X) == 1:
@@ -204,7 +189,7 @@ class ModuleClassifier(Classifier):
             )
 
 
-def wrap(model: Any, batch_size: int) -> Classifier:
+def wrap(model: object, batch_size: int) -> Classifier:
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(model, torch.nn.Module):
         if any(map(torch.nn.parameter.is_lazy, model.parameters())):
@@ -224,17 +209,17 @@ def wrap(model: Any, batch_size: int) -> Classifier:
     )
 
 
-def labels_from(outputs: np.ndarray) -> np.ndarray:
+def _labels_from(outputs: np.ndarray) -> np.ndarray:
     return outputs.argmax(axis=1) if outputs.ndim == 2 else outputs
 
 
-def _as_tensor(X: Batch) -> Any:
+def _as_tensor(X: Batch) -> Batch:
     import torch
 
     if _batch.is_tensor(X):
         return X
     if isinstance(X, pd.DataFrame) or X.dtype == object:
-        X = _batch.read_numbers(X, np.arange(_batch.width(X))).reshape(X.shape)
+        X = read_numbers(X, np.arange(_batch.width(X))).reshape(X.shape)
     return torch.from_numpy(np.array(X, order="C"))
 
 

@@ -1,23 +1,23 @@
 """D_Θ: how well a classifier can tell source rows from target rows."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.preprocessing import OneHotEncoder
 
+from spurious_utils._inputs import column_names, match_columns, read_rows
 from spurious_utils.shortcuts import _batch
 from spurious_utils.shortcuts._batch import Batch
-from spurious_utils.shortcuts.classifier import as_rows
 
 _FOLDS = 5
 _MOST_CATEGORIES = 50
 _MOST_TRAINING_ROWS = 5000
 
 
-def divergence(X: Any, X_target: Any, *, classifier: Any = None, seed: int = 0) -> float:
+def divergence(
+    X: Batch, X_target: Batch, *, classifier: BaseEstimator | None = None, seed: int = 0
+) -> float:
     """Estimate D_Θ as 1 − 2 × the balanced error of a classifier that guesses each row's domain.
 
     The rows are split into five folds, and each is scored by a classifier trained on the other
@@ -47,7 +47,7 @@ def divergence(X: Any, X_target: Any, *, classifier: Any = None, seed: int = 0) 
     >>> divergence(X, X + 10)
     1.0
     """
-    X, X_target = as_rows(X, "X"), as_rows(X_target, "X_target")
+    X, X_target = read_rows(X, "X"), read_rows(X_target, "X_target")
     X_target = aligned(X_target, X)
     sizes = len(X), len(X_target)
     if min(sizes) < _FOLDS:
@@ -72,13 +72,7 @@ def divergence(X: Any, X_target: Any, *, classifier: Any = None, seed: int = 0) 
 
 def aligned(X_target: Batch, X: Batch) -> Batch:
     """Return the target rows with X's columns, in X's order."""
-    if isinstance(X, pd.DataFrame) and isinstance(X_target, pd.DataFrame):
-        if different := set(X.columns) ^ set(X_target.columns):
-            raise ValueError(
-                f"X and X_target need the same columns. Only one has {sorted(different, key=str)}."
-            )
-        if not X.columns.equals(X_target.columns):
-            X_target = X_target[X.columns]
+    X_target = match_columns(X_target, column_names(X), "X_target", "X")
     if tuple(X.shape[1:]) != tuple(X_target.shape[1:]):
         raise ValueError(
             f"Rows of X have shape {tuple(X.shape[1:])}, and rows of X_target have shape "
@@ -89,7 +83,7 @@ def aligned(X_target: Batch, X: Batch) -> Batch:
     return X_target
 
 
-def _seeded(classifier: Any, rng: np.random.Generator) -> Any:
+def _seeded(classifier: BaseEstimator, rng: np.random.Generator) -> BaseEstimator:
     fresh = clone(classifier)
     unset = [
         name

@@ -75,9 +75,16 @@ class AuditReport(PrintsAsTable):
 
     def plot(self, ax: Axes | None = None) -> Figure:
         """Draw the bound as a bar of its terms, above the target's terms if there are any."""
-        from spurious_utils.shortcuts.report_plot import plot_report
+        from spurious_utils.shortcuts.report_plot import plot_bars
 
-        return plot_report(self, ax)
+        error = {"source error": self.error}
+        c = {"flipped": self.c_lower, "unknown": self.c_upper - self.c_lower}
+        bars = {"bound\nerror + c + φ": error | c | {"φ": self.phi}}
+        if self.divergence is not None:
+            bars["estimate\nerror + D"] = error | {"D estimate": self.divergence}
+        if self.target_error is not None:
+            bars["measured\non the target"] = {"target error": self.target_error}
+        return plot_bars(bars, ax)
 
     def _summary(self) -> tuple[str, pd.DataFrame, list[str]]:
         terms = {

@@ -5,7 +5,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from spurious_utils.plots.style import COLORS, PALETTE
-from spurious_utils.shortcuts.report import AuditReport
 
 _COLORS = {
     "source error": COLORS["source error"],
@@ -17,22 +16,8 @@ _COLORS = {
 }
 
 
-def plot_report(report: AuditReport, ax: Axes | None) -> Figure:
-    bars = {
-        "bound\nerror + c + φ": {
-            "source error": report.error,
-            "flipped": report.c_lower,
-            "unknown": report.c_upper - report.c_lower,
-            "φ": report.phi,
-        }
-    }
-    if report.divergence is not None:
-        bars["estimate\nerror + D"] = {
-            "source error": report.error,
-            "D estimate": report.divergence,
-        }
-    if report.target_error is not None:
-        bars["measured\non the target"] = {"target error": report.target_error}
+def plot_bars(bars: dict[str, dict[str, float]], ax: Axes | None) -> Figure:
+    """Stack the parts of each named bar, up to 1."""
     if ax is None:
         _, ax = plt.subplots(figsize=(7, 1.3 + 0.55 * len(bars)), layout="constrained")
     legend = {}
@@ -44,7 +29,7 @@ def plot_report(report: AuditReport, ax: Axes | None) -> Figure:
             if shown > 0:
                 legend[part] = drawn
             total += shown
-        vacuous = "φ" in parts and report.bound == 1
+        vacuous = "φ" in parts and sum(parts.values()) >= 1
         ax.text(total + 0.01, place, "vacuous" if vacuous else f"{total:.3f}", va="center")
     ax.set(xlim=(0, 1.13), xticks=[0, 0.2, 0.4, 0.6, 0.8, 1], xlabel="share of rows")
     ax.invert_yaxis()

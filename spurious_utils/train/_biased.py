@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import torch
 from torch import Tensor, nn
 
-from spurious_utils.shortcuts.torch_attack import class_scores, evaluation_mode
+from spurious_utils._torch import class_scores, evaluation_mode
 from spurious_utils.train.method import Method
 
 

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from spurious_utils._checks import check_count, check_weight
-from spurious_utils.shortcuts.torch_attack import evaluation_mode
+from spurious_utils._torch import evaluation_mode
 from spurious_utils.train._biased import UsesBiasedModel, features_and_logits, linear_head, probe
 from spurious_utils.train.method import logits
 

@@ -16,7 +16,7 @@ from torch.utils.data import Dataset
 
 from spurious_utils._checks import check_count, check_weight
 from spurious_utils._display import PrintsAsTable
-from spurious_utils.shortcuts.torch_attack import evaluation_mode
+from spurious_utils._torch import evaluation_mode
 from spurious_utils.train._biased import UsesBiasedModel
 from spurious_utils.train._checkpoint import Checkpoint
 from spurious_utils.train._epochs import Run, Settings

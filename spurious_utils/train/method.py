@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from spurious_utils.shortcuts.torch_attack import class_scores, evaluation_mode
+from spurious_utils._torch import class_scores, evaluation_mode
 
 
 class Method(nn.Module):

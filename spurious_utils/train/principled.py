@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 
 from spurious_utils._checks import check_count
+from spurious_utils._torch import evaluation_mode
 from spurious_utils.shortcuts import Box, Combined, NormBall, SpuriousSet, Values, worst_member
-from spurious_utils.shortcuts._batch import positions
-from spurious_utils.shortcuts.sets import apply_change
-from spurious_utils.shortcuts.torch_attack import evaluation_mode
+from spurious_utils.shortcuts._sets.base import apply_change
+from spurious_utils.shortcuts._sets.columns import positions
 from spurious_utils.train.method import Method, cross_entropy, logits
 
 

@@ -5,8 +5,9 @@ import pytest
 import torch
 from torch import nn
 
-from spurious_utils.shortcuts import NormBall, audit, search
-from spurious_utils.shortcuts.repeatable import seeded_globals
+from spurious_utils._torch import generators_restored, seed_generators
+from spurious_utils.shortcuts import NormBall, audit
+from spurious_utils.shortcuts._search import attacks
 
 ROWS = 90
 
@@ -14,7 +15,8 @@ ROWS = 90
 @pytest.fixture
 def attacked():
     """Attack a network that no verifier covers. Return the report and the gradient calls' sizes."""
-    with seeded_globals(0):
+    with generators_restored():
+        seed_generators(0)
         model = nn.Sequential(nn.Linear(20, 30), nn.Tanh(), nn.Linear(30, 3)).double()
         X = torch.randn(ROWS, 20, dtype=torch.float64)
     y = model(X).argmax(1)
@@ -45,7 +47,7 @@ def test_batch_size_limits_each_call_and_changes_no_verdict(attacked, batch_size
 
 def test_pooling_does_the_same_work_in_fewer_calls(attacked, monkeypatch):
     pooled, pooled_sizes = attacked(7)
-    monkeypatch.setattr(search, "_NUMBERS_IN_POOL", 1)
+    monkeypatch.setattr(attacks, "_NUMBERS_IN_POOL", 1)
     apart, apart_sizes = attacked(7)
     assert np.array_equal(pooled.verdict, apart.verdict)
     assert sum(pooled_sizes) == sum(apart_sizes)

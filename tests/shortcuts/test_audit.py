@@ -217,7 +217,7 @@ WITH_NAN = np.where(X == 2, np.nan, X)
         ({"X": WITH_NAN, "model": summing_module()}, "NaN"),
         ({"X": np.zeros((5, 1, 2, 2), np.uint8), "model": nn.Flatten()}, "integer images"),
         ({"y": Y[:3]}, "one label for each"),
-        ({"y": Y * np.nan}, "missing labels"),
+        ({"y": Y * np.nan}, "no label in row 0"),
         ({"y": list("aabbb")}, "Encode them"),
         ({"y": Y + 5, "model": FITTED}, "Encode them"),
         ({"y": 2 * Y - 1, "model": summing_module()}, "from 0 to 1"),
@@ -252,6 +252,7 @@ def test_the_plot_stacks_the_terms_up_to_the_bound():
     assert widths == pytest.approx([0.2, 0.4, 0, report.phi, 0.2, 0.8, 0.4])
 
 
+@pytest.mark.slow
 def test_a_pipeline_is_audited_without_importing_torch():
     code = """
 import sys, pandas as pd
@@ -270,6 +271,7 @@ assert "torch" not in sys.modules
 
 
 @pytest.mark.filterwarnings("ignore::spurious_utils.train.CollapseWarning")
+@pytest.mark.slow
 def test_the_benchmark_runs():
     tables = audit_speed.run(Options(quick=True)).tables
     assert tables["exact"]["c_lower"].equals(tables["exact"]["c_upper"])

@@ -38,7 +38,7 @@ def test_text_missing_values_and_column_order():
     assert divergence(X, X[["ok", "age", "town"]]) == 0
     assert divergence(X, X.assign(town="unseen")) == 1
     assert divergence(X, X.assign(age=X["age"].fillna(0))) == pytest.approx(0.5)
-    with pytest.raises(ValueError, match=r"Only one has \['ok'\]"):
+    with pytest.raises(ValueError, match=r"lacks \['ok'\]"):
         divergence(X, X.drop(columns="ok"))
 
 

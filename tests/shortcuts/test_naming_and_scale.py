@@ -4,6 +4,7 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -37,6 +38,27 @@ def test_a_large_column_does_not_hide_a_transform_that_is_not_repeatable(kind):
         return (rows[:, 1] > 0.9).astype(int)
 
     assert audit(model, X, np.zeros(40, int), spurious=Transforms([transform])).c_upper == 1
+
+
+@pytest.mark.parametrize("kind", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("steps", [[], [StandardScaler()]])
+def test_columns_are_matched_by_name_and_positions_are_the_callers(kind, steps):
+    columns = dict(zip("abc", np.random.default_rng(0).normal(size=(3, 100)), strict=True))
+    X, y = pd.DataFrame(columns), columns["a"] + columns["b"] / 3 > 0
+    model = make_pipeline(*steps, LogisticRegression()).fit(X, y)
+    expected = audit(model, X, y, spurious=Box("b", -1, 1))
+    moved, target = (kind({name: columns[name] for name in order}) for order in ("bca", "cab"))
+    for column in ("b", 0):
+        report = audit(model, moved, y, spurious=Box(column, -1, 1), X_target=target, y_target=y)
+        assert np.array_equal(report.verdict, expected.verdict) and report.exact
+        assert report.q_upper == report.c_upper > 0 and report.divergence == 0
+
+
+def test_functions_get_a_polars_table_as_an_array():
+    X = pl.DataFrame({"a": [1.0, 2.0], "b": [-1.0, 1.0]})
+    mirror = Transforms([lambda rows: rows[:, ::-1]])
+    report = audit(lambda rows: rows[:, 0] > 0, X, [True, True], spurious=mirror)
+    assert report.flipping_inputs.tolist() == [[-1, 1]]
 
 
 def test_a_mask_keeps_every_listed_value():

@@ -10,8 +10,9 @@ from sklearn.neural_network import MLPClassifier
 from torch import nn
 from torch.nn import functional as F
 
-from spurious_utils.shortcuts import Box, NormBall, audit, proofs
-from spurious_utils.shortcuts.repeatable import seeded_globals
+from spurious_utils._torch import generators_restored, seed_generators
+from spurious_utils.shortcuts import Box, NormBall, audit
+from spurious_utils.shortcuts._verifiers.relu import verifier
 
 NO_SEARCH = {"draws": 0, "steps": 0, "time_limit": np.inf}
 GRID = torch.cartesian_prod(*[torch.linspace(-1, 1, 61)] * 2)
@@ -19,7 +20,8 @@ GRID = torch.cartesian_prod(*[torch.linspace(-1, 1, 61)] * 2)
 
 @pytest.fixture(autouse=True)
 def seeded():
-    with seeded_globals(0):
+    with generators_restored():
+        seed_generators(0)
         yield
 
 
@@ -75,7 +77,7 @@ def test_a_relu_network_is_exact_over_a_box(seed, hidden, classes, check_report)
 def test_case_splits_and_milp_agree_in_many_dimensions(seed, monkeypatch):
     model, X, y = problem(seed, (14,), 3)
     with_splits = audit(model, X, y, spurious=NormBall(0.5), **NO_SEARCH)
-    monkeypatch.setattr(proofs, "split_cases", lambda networks, bounds, deadline: bounds)
+    monkeypatch.setattr(verifier, "split_cases", lambda networks, bounds, deadline: bounds)
     milp_alone = audit(model, X, y, spurious=NormBall(0.5), **NO_SEARCH)
     upper = with_splits.stages["c_upper"]
     assert upper["case splits"] < upper["linear bounds"] and milp_alone.exact

@@ -11,21 +11,20 @@ less the more rows survive.
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import foolbox
 import numpy as np
 import pandas as pd
 import torch
 
+from spurious_utils._torch import generators_restored, seed_generators
 from spurious_utils.data import SyntheticProblem, load_mnist
 from spurious_utils.experiments.runs import Options, Outcome
 from spurious_utils.experiments.timing import one_torch_thread, timed
 from spurious_utils.shortcuts import Box, NormBall, audit
+from spurious_utils.shortcuts._search.attacks import attack_module
+from spurious_utils.shortcuts._search.ledger import Effort, Ledger
 from spurious_utils.shortcuts.classifier import ModuleClassifier
-from spurious_utils.shortcuts.ledger import Ledger
-from spurious_utils.shortcuts.repeatable import seeded_globals
-from spurious_utils.shortcuts.search import attack_module
 from spurious_utils.train import AdversarialTraining, Augmentation, digit_cnn, fit, mlp, predict
 
 STEPS = 40
@@ -44,7 +43,7 @@ def run(options: Options) -> Outcome:
     return Outcome(tables, seeds=seeds, settings=settings)
 
 
-def _exact(rows: int, epochs: int, seed: int) -> Iterator[dict[str, Any]]:
+def _exact(rows: int, epochs: int, seed: int) -> Iterator[dict[str, object]]:
     problem = SyntheticProblem(noisy=False, seed=seed)
     box = Box(problem.spurious, -problem.limit, problem.limit)
     X, y = problem.sample(rows, rate=0.9, seed=2)
@@ -69,7 +68,7 @@ def _exact(rows: int, epochs: int, seed: int) -> Iterator[dict[str, Any]]:
         }
 
 
-def _attack(rows: int, epochs: int, seed: int) -> Iterator[dict[str, Any]]:
+def _attack(rows: int, epochs: int, seed: int) -> Iterator[dict[str, float]]:
     digits, model = load_mnist(), digit_cnn(classes=10, seed=seed)
     training = digits.X_train[: 20 * rows], digits.y_train[: 20 * rows]
     fit(model, training, epochs=max(2, epochs // 4), learning_rate=3e-3, seed=seed, progress=False)
@@ -84,20 +83,26 @@ def _attack(rows: int, epochs: int, seed: int) -> Iterator[dict[str, Any]]:
         yield line
 
 
-def _our_flips(model: Any, X: torch.Tensor, y: torch.Tensor, radius: float, seed: int) -> int:
+def _our_flips(
+    model: torch.nn.Module, X: torch.Tensor, y: torch.Tensor, radius: float, seed: int
+) -> int:
     classifier = ModuleClassifier(model, BATCH)
+    effort = Effort(draws=0, steps=STEPS, time_limit=0, rng=np.random.default_rng(seed))
     with classifier.evaluating():
-        ledger = Ledger(classifier, X, y.numpy(), prediction=y.numpy())
+        ledger = Ledger(classifier, X, y.numpy(), y.numpy(), effort)
         ball = NormBall(radius, low=0, high=1)
-        attack_module(ledger, classifier, ball, STEPS, np.random.default_rng(seed))
+        attack_module(ledger, classifier, ball)
     return int((ledger.verdict == "flipped").sum())
 
 
-def _foolbox_flips(model: Any, X: torch.Tensor, y: torch.Tensor, radius: float, seed: int) -> int:
+def _foolbox_flips(
+    model: torch.nn.Module, X: torch.Tensor, y: torch.Tensor, radius: float, seed: int
+) -> int:
     # Frozen weights spare foolbox the gradients that it does not need.
     wrapped = foolbox.PyTorchModel(model.eval().requires_grad_(False), bounds=(0, 1), device="cpu")
     attack = foolbox.attacks.LinfPGD(steps=STEPS)
-    with seeded_globals(seed):
+    with generators_restored():
+        seed_generators(seed)
         batches = zip(X.split(BATCH), y.split(BATCH), strict=True)
         return sum(int(attack(wrapped, *batch, epsilons=radius)[2].sum()) for batch in batches)
 

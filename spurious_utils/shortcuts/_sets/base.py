@@ -1,14 +1,15 @@
 """Spurious sets: the ways in which an input may change without changing its label."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
-from typing import Any, TypeGuard
+from collections.abc import Callable
+from typing import TypeGuard
 
 import numpy as np
 
 from spurious_utils.shortcuts import _batch
 from spurious_utils.shortcuts._batch import Batch
-from spurious_utils.shortcuts.region import Region
+from spurious_utils.shortcuts._sets.columns import write_numbers
+from spurious_utils.shortcuts._sets.region import Region
 
 Change = Callable[[Batch], Batch]
 
@@ -65,7 +66,7 @@ class ConvexSet(SpuriousSet):
 
     def draw(self, X: Batch, rng: np.random.Generator) -> Batch:
         region = self._region(X)
-        return _batch.write_numbers(X, region.columns, region.draw(rng))
+        return write_numbers(X, region.columns, region.draw(rng))
 
 
 # A subclass with a draw of its own may have members that its parent's description leaves out.
@@ -90,29 +91,3 @@ def apply_change(change: Change, X: Batch) -> Batch:
             "It must return the kind and shape of batch that it was given."
         )
     return changed.to(X.dtype) if _batch.is_tensor(X) and X.is_floating_point() else changed
-
-
-def are_labels(columns: np.ndarray, labels: Iterable[Any]) -> bool:
-    """Is each of the columns among the labels? A mask names none, though True equals 1."""
-    return columns.dtype != bool and set(columns.flat) <= set(labels)
-
-
-def as_columns(columns: Any) -> np.ndarray:
-    if _batch.is_tensor(columns):
-        columns = _batch.to_numpy(columns)
-    if isinstance(columns, slice | set | frozenset) or columns is None:
-        raise TypeError(f"columns must be names, positions or a mask, in order, not {columns!r}.")
-    given = np.atleast_1d(np.array(columns))
-    is_mask = given.dtype == bool
-    if not (given.any() if is_mask else given.size):
-        raise ValueError("columns is empty. Name at least one column.")
-    return given if is_mask else np.array(columns, dtype=object).ravel()
-
-
-def brief(values: np.ndarray) -> str:
-    if values.dtype == bool:
-        return f"a mask of {values.sum()}"
-    words = [f"{value:g}" if isinstance(value, float) else repr(value) for value in values.tolist()]
-    if len(words) == 1:
-        return words[0]
-    return "[" + ", ".join(words if len(words) <= 4 else [words[0], "...", words[-1]]) + "]"

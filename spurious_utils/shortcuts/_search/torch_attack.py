@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from spurious_utils._torch import class_scores, evaluation_mode
 from spurious_utils.shortcuts import _batch
-from spurious_utils.shortcuts.ascent import Objective, maximise
-from spurious_utils.shortcuts.sets import SpuriousSet, apply_change, is_convex, is_finite
+from spurious_utils.shortcuts._search.ascent import maximise
+from spurious_utils.shortcuts._sets.base import SpuriousSet, apply_change, is_convex, is_finite
+from spurious_utils.shortcuts._sets.columns import write_numbers
+from spurious_utils.shortcuts._sets.region import Objective
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -68,7 +70,7 @@ def worst_member(
             region = spurious._region(X)
             objective = module_objective(model, X, y, region.columns)
             values = maximise(objective, region, region.draw(rng), steps)
-            return _batch.write_numbers(X, region.columns, values)
+            return write_numbers(X, region.columns, values)
         draw = partial(apply_change, lambda rows: spurious.draw(rows, rng))
         changes = spurious._changes if is_finite(spurious) else [draw] * steps
         worst, highest = X, None
@@ -79,35 +81,6 @@ def worst_member(
             worse = (loss >= highest).reshape(-1, *[1] * (X.ndim - 1))
             worst, highest = torch.where(worse, member, worst), torch.maximum(loss, highest)
         return worst
-
-
-@contextmanager
-def evaluation_mode(model: nn.Module) -> Iterator[None]:
-    """Switch to evaluation mode, then give each submodule its own mode back."""
-    modes = [(module, module.training) for module in model.modules()]
-    model.eval()
-    try:
-        yield
-    finally:
-        # train() may be overridden to do more than set the flag.
-        model.train(modes[0][1])
-        for module, training in modes:
-            module.training = training
-
-
-def class_scores(output: Tensor) -> Tensor:
-    """Return one score for each class; a single logit is class 1's score against 0."""
-    import torch
-
-    if not isinstance(output, torch.Tensor) or output.ndim > 2:
-        found = tuple(output.shape) if hasattr(output, "shape") else type(output).__name__
-        raise ValueError(
-            f"The model must return a tensor of shape (rows, classes), and returned {found}."
-        )
-    if output.ndim == 2 and output.shape[1] > 1:
-        return output
-    logit = output.reshape(-1, 1)
-    return torch.cat([torch.zeros_like(logit), logit], dim=1)
 
 
 def module_objective(model: nn.Module, X: Tensor, y: Tensor, columns: np.ndarray) -> Objective:
@@ -122,7 +95,7 @@ def module_objective(model: nn.Module, X: Tensor, y: Tensor, columns: np.ndarray
             if every_column:
                 inputs = values.clone().reshape(-1, *X.shape[1:])
             else:
-                inputs = _batch.write_numbers(X[rows], columns, values)
+                inputs = write_numbers(X[rows], columns, values)
             scores, labels = class_scores(model(inputs)), y[rows]
             loss = _log_odds_against(scores, labels)
             total = loss.sum()

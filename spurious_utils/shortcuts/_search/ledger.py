@@ -3,25 +3,46 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
 from spurious_utils.shortcuts import _batch
 from spurious_utils.shortcuts._batch import Batch
+from spurious_utils.shortcuts._sets.base import ConvexSet
+from spurious_utils.shortcuts._sets.columns import write_numbers
+from spurious_utils.shortcuts._sets.region import Region
+from spurious_utils.shortcuts._verifiers.base import Task
 from spurious_utils.shortcuts.classifier import Classifier
-from spurious_utils.shortcuts.region import Region
+
+_PROBE_ROWS = 32
+
+
+@dataclass(frozen=True)
+class Effort:
+    """What a search may spend, and where its randomness comes from."""
+
+    draws: int
+    steps: int
+    time_limit: float
+    rng: np.random.Generator
+    time_share: float = 1.0
 
 
 class Ledger:
     """Each row is "wrong" as it stands, "flipped" by a member, proved "safe", or "unknown"."""
 
     def __init__(
-        self, classifier: Classifier, X: Batch, y: np.ndarray, prediction: np.ndarray
+        self,
+        classifier: Classifier,
+        X: Batch,
+        y: np.ndarray,
+        prediction: np.ndarray,
+        effort: Effort,
     ) -> None:
-        self.classifier, self.X, self.y = classifier, X, y
+        self.classifier, self.X, self.y, self.effort = classifier, X, y, effort
         self.verdict = np.where(prediction == y, "unknown", "wrong")
-        self.stages: list[dict[str, Any]] = []
+        self.stages: list[dict[str, str | float]] = []
         self.notes: list[str] = []
         self._flips = [(np.arange(0), _batch.take(X, np.arange(0)), prediction[:0])]
 
@@ -31,10 +52,19 @@ class Ledger:
     def open_rows(self) -> np.ndarray:
         return np.flatnonzero(self.verdict == "unknown")
 
-    def open_batches(self, size: int | None = None) -> Iterator[tuple[np.ndarray, Batch]]:
+    def open_batches(self, size: int = 0) -> Iterator[tuple[np.ndarray, Batch]]:
         """Yield the numbers and inputs of the rows that are still unknown."""
         for rows in _batch.chunks(self.open_rows(), size or self.classifier.batch_size):
             yield rows, _batch.take(self.X, rows)
+
+    def open_tasks(self, spurious: ConvexSet, size: int = 0) -> Iterator[tuple[np.ndarray, Task]]:
+        for rows, X in self.open_batches(size):
+            yield rows, Task(X, spurious._region(X), self.y[rows])
+
+    def probe(self) -> Batch:
+        """Return a few rows, spread over X, for quick checks."""
+        spread = np.linspace(0, len(self.X) - 1, _PROBE_ROWS).astype(int)
+        return _batch.take(self.X, np.unique(spread))
 
     def try_members(self, rows: np.ndarray, members: Batch) -> None:
         """Show the real model one member for each row. Only this can mark a row as flipped."""
@@ -48,7 +78,7 @@ class Ledger:
         """The same for values of a region's columns, which are first moved into the region."""
         inside = region.project(_batch.like(_batch.to_numpy(values), region.low))
         X = _batch.take(self.X, rows)
-        self.try_members(rows, _batch.write_numbers(X, region.columns, inside))
+        self.try_members(rows, write_numbers(X, region.columns, inside))
 
     def mark_safe(self, rows: np.ndarray) -> None:
         self.verdict[rows[self.verdict[rows] == "unknown"]] = "safe"

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spurious_utils.shortcuts.region import Region
-from spurious_utils.shortcuts.verifiers.network import RowNetworks
+from spurious_utils.shortcuts._sets.region import Region
+from spurious_utils.shortcuts._verifiers.relu.network import RowNetworks
 
 Interval = tuple[np.ndarray, np.ndarray]
 _BISECTIONS = 60
@@ -26,6 +26,9 @@ class Bounds:
     allowance: np.ndarray
     beaten: np.ndarray
     candidates: np.ndarray
+
+    def safe(self) -> np.ndarray:
+        return np.asarray(self.beaten.all(axis=1))
 
 
 def bound_margins(networks: RowNetworks) -> Bounds:

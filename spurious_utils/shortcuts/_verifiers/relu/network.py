@@ -2,24 +2,63 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.special import logsumexp, softmax
 
-from spurious_utils.shortcuts._batch import Batch, write_numbers
-from spurious_utils.shortcuts.region import Region
-from spurious_utils.shortcuts.verifiers.structure import Structure
+from spurious_utils.shortcuts._sets.columns import write_numbers
+from spurious_utils.shortcuts._sets.region import Region
+from spurious_utils.shortcuts._verifiers.base import Task
+from spurious_utils.shortcuts._verifiers.head import Head
 
 # A softmax can round two scores this many roundoffs apart into a tie.
 _SOFTMAX_ROUNDINGS = 32
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """``x @ weight.T + bias``, which may stand for several affine steps of the real model.
+
+    The real model rounds at most ``roundings`` times along any path through those steps, and the
+    terms it adds up are at most ``abs(x) @ weight_size.T + bias_size`` in all.
+    """
+
+    weight: Matrix
+    bias: np.ndarray
+    weight_size: Matrix
+    bias_size: np.ndarray
+    roundings: int
+
+    @classmethod
+    def dense(cls, weight: ArrayLike, bias: ArrayLike) -> "Layer":
+        weight = np.asarray(weight, dtype=np.float64)
+        bias = np.broadcast_to(np.asarray(bias, dtype=np.float64), len(weight))
+        return cls(weight, bias, abs(weight), abs(bias), weight.shape[1] + 2)
+
+    def then(self, later: "Layer") -> "Layer":
+        return Layer(
+            later.weight @ self.weight,
+            later.weight @ self.bias + later.bias,
+            later.weight_size @ self.weight_size,
+            later.weight_size @ self.bias_size + later.bias_size,
+            self.roundings + later.roundings,
+        )
+
+    def with_a_score_for_each_class(self) -> "Layer":
+        """A single output is class 1's score, against 0 for class 0."""
+        return self if len(self.bias) > 1 else self.then(Layer.dense([[0], [1]], 0))
 
 
 @dataclass(frozen=True, eq=False)
 class RowNetworks:
     """Layer l gives row i ``h @ weights[l].T + biases[l][i]``; the other columns are in a bias."""
 
-    structure: Structure
+    head: Head
+    layers: list[Layer]
     region: Region
     labels: np.ndarray
     weights: list[np.ndarray]
@@ -27,13 +66,11 @@ class RowNetworks:
     input_size: np.ndarray
 
     @classmethod
-    def build(
-        cls, structure: Structure, X: Batch, region: Region, labels: np.ndarray
-    ) -> "RowNetworks":
-        """``labels`` are positions in ``structure.classes``."""
-        feed, (first, *later) = structure.feed, structure.layers
+    def build(cls, head: Head, layers: list[Layer], task: Task) -> "RowNetworks":
+        """The task's labels are positions among the scores."""
+        (X, region, labels), feed, (first, *later) = task, head.feed, layers
         centred = write_numbers(X, region.columns, region.centre)
-        fixed = structure.features(centred).astype(np.float64)
+        fixed = head.features(centred).astype(np.float64)
         region = region.in_float64()
         size = abs(fixed)
         reach = np.maximum(abs(region.low), abs(region.high))
@@ -44,7 +81,7 @@ class RowNetworks:
         weights = [first.weight @ slopes, *(layer.weight for layer in later)]
         biases = [fixed @ first.weight.T + first.bias]
         biases += [np.broadcast_to(layer.bias, (len(X), len(layer.bias))) for layer in later]
-        return cls(structure, region, labels, weights, biases, size)
+        return cls(head, layers, region, labels, weights, biases, size)
 
     def activations(self, values: np.ndarray, rows: np.ndarray | slice) -> list[np.ndarray]:
         """Return each layer's output before its ReLU. The last holds the class scores."""
@@ -77,16 +114,15 @@ class RowNetworks:
         This is the standard worst case: n roundings change a sum by at most nu / (1 - nu) times
         the sum of its terms' sizes, in any order of summation, where u is the roundoff.
         """
-        structure = self.structure
 
         def relative_error(roundings: int) -> float:
-            total = roundings * structure.roundoff
+            total = roundings * self.head.roundoff
             return total / (1 - total) if total < 0.5 else np.inf
 
-        error = relative_error(structure.feed.roundings) * self.input_size
+        error = relative_error(self.head.feed.roundings) * self.input_size
         sizes = [self.input_size, *(np.maximum(upper, 0) for upper in hidden_upper)]
-        for layer, size in zip(structure.layers, sizes, strict=True):
+        for layer, size in zip(self.layers, sizes, strict=True):
             terms = (size + error) @ layer.weight_size.T + layer.bias_size
             error = error @ abs(layer.weight).T + relative_error(layer.roundings) * terms
         own = np.take_along_axis(error, self.labels[:, None], axis=1)
-        return own + error + _SOFTMAX_ROUNDINGS * structure.roundoff
+        return own + error + _SOFTMAX_ROUNDINGS * self.head.roundoff

@@ -1,15 +1,21 @@
 """Spurious sets with a continuum of members: a box and a ball."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from spurious_utils.shortcuts import _batch
 from spurious_utils.shortcuts._batch import Batch
-from spurious_utils.shortcuts.region import Region
-from spurious_utils.shortcuts.sets import ConvexSet, are_labels, as_columns, brief
+from spurious_utils.shortcuts._sets.base import ConvexSet
+from spurious_utils.shortcuts._sets.columns import (
+    Columns,
+    are_labels,
+    as_columns,
+    brief,
+    positions,
+    read_numbers,
+)
+from spurious_utils.shortcuts._sets.region import Region
 
 
 class Box(ConvexSet):
@@ -28,7 +34,7 @@ class Box(ConvexSet):
     array([[5.  , 0.27]])
     """
 
-    def __init__(self, columns: Any, low: ArrayLike, high: ArrayLike) -> None:
+    def __init__(self, columns: Columns, low: ArrayLike, high: ArrayLike) -> None:
         self.columns = as_columns(columns)
         self.low, self.high = (_in_order_of(self.columns, limit) for limit in (low, high))
         if not (np.isfinite(self.low).all() and np.isfinite(self.high).all()):
@@ -45,13 +51,13 @@ class Box(ConvexSet):
         return f"Box({brief(self.columns)}, {brief(self.low)}, {brief(self.high)})"
 
     def _region(self, X: Batch) -> Region:
-        columns = _batch.positions(X, self.columns)
+        columns = positions(X, self.columns)
         if {self.low.size, self.high.size} - {1, len(columns)}:
             raise ValueError(
                 f"The box has {len(columns)} columns, so low and high need 1 or {len(columns)} "
                 f"values each, not {self.low.size} and {self.high.size}."
             )
-        own = _batch.read_numbers(X, columns)
+        own = read_numbers(X, columns)
         low, high = (
             _batch.library(own).broadcast_to(_batch.like(limit, own), own.shape)
             for limit in (self.low, self.high)
@@ -60,7 +66,7 @@ class Box(ConvexSet):
 
     def _outside(self, X: Batch) -> np.ndarray:
         region = self._region(X)
-        own = _batch.read_numbers(X, region.columns)
+        own = read_numbers(X, region.columns)
         return _batch.to_numpy(~((region.low <= own) & (own <= region.high)).all(1))
 
 
@@ -89,7 +95,7 @@ class NormBall(ConvexSet):
         radius: float,
         *,
         norm: float = np.inf,
-        columns: Any = None,
+        columns: Columns | None = None,
         low: float = -np.inf,
         high: float = np.inf,
     ) -> None:
@@ -109,8 +115,8 @@ class NormBall(ConvexSet):
         return f"NormBall({self.radius:g}, norm={self.norm:g}{options})"
 
     def _region(self, X: Batch) -> Region:
-        columns = _batch.positions(X, self.columns)
-        own = _batch.read_numbers(X, columns)
+        columns = positions(X, self.columns)
+        own = read_numbers(X, columns)
         if not ((self.low <= own) & (own <= self.high)).all():
             raise ValueError(
                 f"The ball needs values from {self.low:g} to {self.high:g}, and X has values from "
@@ -127,7 +133,7 @@ class NormBall(ConvexSet):
         return Region(columns, low, high, own, self.radius if self.norm == 2 else None)
 
 
-def _in_order_of(columns: np.ndarray, limit: Any) -> np.ndarray:
+def _in_order_of(columns: np.ndarray, limit: ArrayLike) -> np.ndarray:
     # A Series such as X.min() is matched by name, whatever its order.
     if isinstance(limit, pd.Series) and are_labels(columns, limit.index):
         limit = limit.loc[list(columns)]

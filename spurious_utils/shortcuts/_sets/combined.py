@@ -2,16 +2,16 @@
 
 import math
 from itertools import product
-from typing import Any, TypeGuard
+from typing import TypeGuard
 
 import numpy as np
 import pandas as pd
 
-from spurious_utils.shortcuts import _batch
 from spurious_utils.shortcuts._batch import Batch
-from spurious_utils.shortcuts.convex_sets import Box, NormBall
-from spurious_utils.shortcuts.finite_sets import Values
-from spurious_utils.shortcuts.sets import SpuriousSet, as_columns, is_convex, is_finite
+from spurious_utils.shortcuts._sets.base import SpuriousSet, is_convex, is_finite
+from spurious_utils.shortcuts._sets.columns import Columns, as_columns, positions
+from spurious_utils.shortcuts._sets.convex import Box, NormBall
+from spurious_utils.shortcuts._sets.finite import Values
 
 _MOST_COMBINATIONS = 10_000
 
@@ -65,7 +65,9 @@ def is_combined(spurious: SpuriousSet) -> TypeGuard[Combined]:
     )
 
 
-def observed_set(X: pd.DataFrame, columns: Any, *, list_up_to: int = 12) -> Values | Box | Combined:
+def observed_set(
+    X: pd.DataFrame, columns: Columns, *, list_up_to: int = 12
+) -> Values | Box | Combined:
     """Return the set in which these columns take, in any combination, the values that X shows.
 
     A column of text has its values listed, and an empty cell counts as one. So has a column of
@@ -92,7 +94,7 @@ def observed_set(X: pd.DataFrame, columns: Any, *, list_up_to: int = 12) -> Valu
     if not isinstance(X, pd.DataFrame) or X.empty:
         raise ValueError("X must be a DataFrame with at least one row. Use pandas.DataFrame(X).")
     listed, limits = {}, {}
-    for position in _batch.positions(X, as_columns(columns)):
+    for position in positions(X, as_columns(columns)):
         name, cells = X.columns[position], X.iloc[:, position]
         if cells.dtype.kind in "fiu" and cells.nunique() > max(list_up_to, 0):
             limits[name] = float(cells.min()), float(cells.max())

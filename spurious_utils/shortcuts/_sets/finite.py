@@ -2,20 +2,20 @@
 
 from collections.abc import Iterable
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from spurious_utils.shortcuts import _batch
 from spurious_utils.shortcuts._batch import Batch
-from spurious_utils.shortcuts.sets import (
-    Change,
-    FiniteSet,
-    apply_change,
+from spurious_utils.shortcuts._sets.base import Change, FiniteSet, apply_change
+from spurious_utils.shortcuts._sets.columns import (
+    Columns,
     are_labels,
     as_columns,
     brief,
+    positions,
+    write_constants,
 )
 
 
@@ -38,7 +38,7 @@ class Values(FiniteSet):
     1   40   M
     """
 
-    def __init__(self, columns: Any, values: Iterable[Any]) -> None:
+    def __init__(self, columns: Columns, values: Iterable[object]) -> None:
         self.columns = as_columns(columns)
         if isinstance(values, pd.DataFrame):
             named = are_labels(self.columns, values.columns)
@@ -56,19 +56,19 @@ class Values(FiniteSet):
     def __repr__(self) -> str:
         return f"Values({brief(self.columns)}, {len(self.values)} listed)"
 
-    def _with_value(self, value: tuple[Any, ...], X: Batch) -> Batch:
-        columns = _batch.positions(X, self.columns)
+    def _with_value(self, value: tuple[object, ...], X: Batch) -> Batch:
+        columns = positions(X, self.columns)
         if len(value) != len(columns):
             raise ValueError(
                 f"Each entry of values needs one value for each of the {len(columns)} columns, "
                 f"and {value} has {len(value)}."
             )
-        return _batch.write_constants(X, columns, value)
+        return write_constants(X, columns, value)
 
     def _outside(self, X: Batch) -> np.ndarray:
-        columns = _batch.positions(X, self.columns)
+        columns = positions(X, self.columns)
 
-        def keys(rows: Batch) -> list[tuple[Any, ...]]:
+        def keys(rows: Batch) -> list[tuple[object, ...]]:
             table = rows.iloc if isinstance(rows, pd.DataFrame) else _batch.flatten(rows)
             cells = _batch.to_numpy(table[:, columns]).astype(object)
             cells[pd.isna(cells)] = None

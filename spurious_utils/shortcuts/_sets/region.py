@@ -1,10 +1,15 @@
 """The continuous part of input space that an attack searches and a verifier covers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from spurious_utils.shortcuts._batch import Batch, library, like, take, to_numpy
+
+# From values of the region's columns and their row numbers to each row's loss, whether the row
+# is misclassified, and a function that returns the loss's gradient.
+Objective = Callable[[Batch, np.ndarray], tuple[Batch, Batch, Callable[[], Batch]]]
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,11 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from spurious_utils.shortcuts._batch import Batch, copy, library, stack, take, to_numpy
-from spurious_utils.shortcuts.region import Region
+from spurious_utils.shortcuts._sets.region import Objective, Region
 
-# From values of the region's columns and their row numbers to each row's loss, whether the row
-# is misclassified, and a function that returns the loss's gradient.
-Objective = Callable[[Batch, np.ndarray], tuple[Batch, Batch, Callable[[], Batch]]]
 _PATIENCE = 3
 
 

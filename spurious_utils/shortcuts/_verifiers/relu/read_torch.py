@@ -12,13 +12,15 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from scipy import sparse
 from torch import Tensor
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 
-from spurious_utils.shortcuts._batch import Batch, flatten, to_numpy
-from spurious_utils.shortcuts.verifiers.structure import Feed, Layer, Opaque, Structure, roundoff_of
+from spurious_utils.shortcuts._batch import to_numpy
+from spurious_utils.shortcuts._verifiers.head import Opaque
+from spurious_utils.shortcuts._verifiers.relu.network import Layer
 
 _RELUS = {F.relu, torch.relu, torch.relu_, Tensor.relu, Tensor.relu_}
 _SOFTMAXES = {
@@ -37,31 +39,20 @@ _READ_NO_VALUES = {"size", "dim", "shape", "ndim", "dtype", "device", "numel", "
 _WIDEST_BARE_RELU = 4096
 
 
-def read_module(
-    module: torch.nn.Module, as_input: Callable[[Batch], Tensor], X: Batch, columns: np.ndarray
-) -> Structure:
-    """Describe the module as a ReLU network, or raise `Opaque`."""
+def read_module(module: torch.nn.Module, inputs: Tensor) -> list[Layer]:
+    """Return the layers between the module's ReLUs, or raise `Opaque`."""
     for part in module.modules():
         if isinstance(part, torch.jit.ScriptModule) or hasattr(part, "_orig_mod"):
             raise Opaque("the module is scripted or compiled, which hides what it computes")
-    inputs = as_input(X[:64])
     if not _full_precision(inputs):
-        raise Opaque("the module takes whole numbers, or has less than float32 precision")
+        raise Opaque("the module has less than float32 precision")
     layers, again = (_record(module, rows) for rows in (inputs, inputs[[-1, 0, -1]]))
     if len(layers) != len(again) or not all(
         np.array_equal(one.weight, other.weight) and np.array_equal(one.bias, other.bias)
         for one, other in zip(layers, again, strict=True)
     ):
         raise Opaque("the module's weights change from batch to batch")
-    *hidden, last = layers
-    last = last.with_a_score_for_each_class()
-    return Structure(
-        lambda rows: to_numpy(flatten(as_input(rows))),
-        Feed.direct(columns),
-        np.arange(len(last.bias)),
-        roundoff_of(torch.finfo(inputs.dtype).eps),
-        (*hidden, last),
-    )
+    return layers
 
 
 def _full_precision(inputs: Tensor) -> bool:
@@ -93,7 +84,9 @@ class _Recorder(TorchFunctionMode):
         self.after_softmax = False
         self.problem = ""
 
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def __torch_function__(
+        self, func: Any, types: object, args: tuple = (), kwargs: dict | None = None
+    ) -> object:
         kwargs = kwargs or {}
         name = getattr(func, "__name__", "")
         name = func.__self__.__name__ if name == "__get__" else name
@@ -116,12 +109,14 @@ class _Recorder(TorchFunctionMode):
 
     def closed_layer(self) -> Layer:
         layer = self.open_layer
-        if not sparse.issparse(layer.weight):
+        if isinstance(layer.weight, np.ndarray):
             return layer
         if len(layer.bias) > _WIDEST_BARE_RELU:
             raise Opaque("a very wide ReLU follows no linear layer")
         return replace(
-            layer, weight=layer.weight.toarray(), weight_size=layer.weight_size.toarray()
+            layer,
+            weight=layer.weight.toarray(),
+            weight_size=sparse.csr_array(layer.weight_size).toarray(),
         )
 
     def _in_chain(self, value: object) -> bool:
@@ -139,7 +134,7 @@ class _Recorder(TorchFunctionMode):
             :1
         ] == first.shape[:1]
 
-    def _follow(self, func: Any, args: Any, kwargs: dict[str, Any], result: Tensor) -> bool:
+    def _follow(self, func: Callable, args: tuple, kwargs: dict, result: Tensor) -> bool:
         if func in _KEEP_VALUES or (func is F.dropout and kwargs.get("training") is False):
             return True
         if self.after_softmax:
@@ -159,7 +154,7 @@ class _Recorder(TorchFunctionMode):
         return layer is not None
 
 
-def _affine(func: Any, args: Any, kwargs: dict[str, Any], result: Tensor) -> Layer | None:
+def _affine(func: Callable, args: tuple, kwargs: dict, result: Tensor) -> Layer | None:
     x, *constants = args
     if func is F.batch_norm and x.ndim == 2 and kwargs.get("training") is False:
         mean, variance = map(_numbers, constants)
@@ -182,7 +177,7 @@ def _affine(func: Any, args: Any, kwargs: dict[str, Any], result: Tensor) -> Lay
     return None
 
 
-def _diagonal(x: Tensor, scale: Any, shift: Any) -> Layer:
+def _diagonal(x: Tensor, scale: ArrayLike, shift: ArrayLike) -> Layer:
     scale, shift = (
         np.broadcast_to(np.asarray(part, dtype=float), (1, *x.shape[1:])).ravel()
         for part in (scale, shift)
@@ -191,5 +186,5 @@ def _diagonal(x: Tensor, scale: Any, shift: Any) -> Layer:
     return Layer(weight, shift, abs(weight), abs(shift), roundings=4)
 
 
-def _numbers(value: Any, absent: float = 0) -> np.ndarray:
+def _numbers(value: Tensor | float | None, absent: float = 0) -> np.ndarray:
     return to_numpy(absent if value is None else value).astype(np.float64)

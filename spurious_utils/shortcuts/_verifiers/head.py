@@ -1,12 +1,16 @@
-"""What a verifier needs to know about a model."""
+"""A model as its last step, the head, and the way in which the spurious columns reach it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, SupportsFloat
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
 
-from spurious_utils.shortcuts._batch import Batch
+from spurious_utils.shortcuts._batch import Batch, flatten, to_numpy
+
+MISREAD = "the model does not compute what its steps suggest"
 
 
 class Opaque(Exception):
@@ -14,46 +18,12 @@ class Opaque(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class Layer:
-    """``x @ weight.T + bias``, which may stand for several affine steps of the real model.
-
-    The real model rounds at most ``roundings`` times along any path through those steps, and the
-    terms it adds up are at most ``abs(x) @ weight_size.T + bias_size`` in all.
-    """
-
-    weight: Any
-    bias: np.ndarray
-    weight_size: Any
-    bias_size: np.ndarray
-    roundings: int
-
-    @classmethod
-    def dense(cls, weight: Any, bias: Any) -> "Layer":
-        weight = np.asarray(weight, dtype=np.float64)
-        bias = np.broadcast_to(np.asarray(bias, dtype=np.float64), len(weight))
-        return cls(weight, bias, abs(weight), abs(bias), weight.shape[1] + 2)
-
-    def then(self, later: "Layer") -> "Layer":
-        return Layer(
-            later.weight @ self.weight,
-            later.weight @ self.bias + later.bias,
-            later.weight_size @ self.weight_size,
-            later.weight_size @ self.bias_size + later.bias_size,
-            self.roundings + later.roundings,
-        )
-
-    def with_a_score_for_each_class(self) -> "Layer":
-        """A single output is class 1's score, against 0 for class 0."""
-        return self if len(self.bias) > 1 else self.then(Layer.dense([[0], [1]], 0))
-
-
-@dataclass(frozen=True, eq=False)
 class Feed:
     """How the spurious columns reach a step of a pipeline.
 
     Its input at ``column[i]`` is ``slope[i] * v[source[i]] + offset[i]``, where v holds the
-    spurious values and slopes are positive. Its other inputs do not depend on v. ``offset_size``
-    and ``roundings`` are as in `Layer`.
+    spurious values and slopes are positive. Its other inputs do not depend on v. The real steps
+    round at most ``roundings`` times, and the constants they add come to ``offset_size`` at most.
     """
 
     column: np.ndarray
@@ -74,7 +44,7 @@ class Feed:
         column, source, slope, offset, size = map(np.concatenate, parts)
         return cls(column, source, slope, offset, size, max(feed.roundings for feed in feeds))
 
-    def select(self, kept: Any) -> "Feed":
+    def select(self, kept: Iterable[int]) -> "Feed":
         """Follow a step whose output j is its input ``kept[j]``."""
         entries: dict[int, list[int]] = {}
         for entry, column in enumerate(self.column):
@@ -84,7 +54,7 @@ class Feed:
         _, source, slope, offset, size = (part[chosen] for part in self._arrays())
         return Feed(column, source, slope, offset, size, self.roundings)
 
-    def rescale(self, *, times: Any = None, plus: Any = None) -> "Feed":
+    def rescale(self, *, times: ArrayLike | None = None, plus: ArrayLike | None = None) -> "Feed":
         """Follow a step that multiplies each of its inputs by a number, then adds one."""
         factor = 1.0 if times is None else np.asarray(times, dtype=np.float64)[self.column]
         shift = 0.0 if plus is None else np.asarray(plus, dtype=np.float64)[self.column]
@@ -103,21 +73,20 @@ class Feed:
 
 
 @dataclass(frozen=True, eq=False)
-class Structure:
-    """A model as preprocessing and a head: layers with ReLUs between them, or a tree.
+class Head:
+    """``inputs`` runs the real preprocessing. ``roundoff`` is one rounding's relative error."""
 
-    ``features`` runs the real preprocessing. ``roundoff`` is the largest relative error of one
-    arithmetic operation. With neither layers nor a tree, no spurious column reaches the head.
-    """
-
-    features: Callable[[Batch], np.ndarray]
+    model: Any  # An estimator of any library, or a torch module.
+    inputs: Callable[[Batch], Batch]
     feed: Feed
-    classes: np.ndarray
     roundoff: float
-    layers: tuple[Layer, ...] = ()
-    tree: Any = None
+
+    def features(self, X: Batch) -> np.ndarray:
+        """Return the head's inputs as a matrix."""
+        rows = self.inputs(X)
+        return rows.toarray() if sparse.issparse(rows) else flatten(to_numpy(rows))
 
 
-def roundoff_of(*epsilons: float) -> float:
+def roundoff_of(*epsilons: SupportsFloat) -> float:
     # The floor also covers the verifiers' own float64 arithmetic.
-    return max(2.0**-40, *(float(epsilon) / 2 for epsilon in epsilons))
+    return max([2.0**-39, *map(float, epsilons)]) / 2

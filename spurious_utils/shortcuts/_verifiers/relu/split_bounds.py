@@ -11,8 +11,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from spurious_utils.shortcuts.verifiers.linear_bounds import Bounds
-from spurious_utils.shortcuts.verifiers.network import RowNetworks
+from spurious_utils.shortcuts._verifiers.relu.linear_bounds import Bounds
+from spurious_utils.shortcuts._verifiers.relu.network import RowNetworks
 
 _TUNING_STEPS = 0.3 * 0.75 ** np.arange(10)
 _MOST_CASES = 1024

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import optimize
 
-from spurious_utils.shortcuts.verifiers.linear_bounds import Bounds
-from spurious_utils.shortcuts.verifiers.network import RowNetworks
+from spurious_utils.shortcuts._verifiers.relu.linear_bounds import Bounds
+from spurious_utils.shortcuts._verifiers.relu.network import RowNetworks
 
 # Variables, constraints and objective are scaled to about 1, where the solver's own tolerances
 # are 1e-6 and below.

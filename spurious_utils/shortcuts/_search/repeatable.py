@@ -2,9 +2,7 @@
 
 import random
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -13,20 +11,6 @@ from spurious_utils.shortcuts import _batch
 from spurious_utils.shortcuts._batch import Batch
 
 _LONE_ROWS = 4
-
-
-@contextmanager
-def seeded_globals(seed: int) -> Iterator[None]:
-    """Seed the global generators that a user's code may draw on, and restore them afterwards."""
-    with ExitStack() as stack:
-        stack.callback(random.setstate, random.getstate())
-        stack.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
-        random.seed(seed)
-        np.random.seed(seed % 2**32)  # noqa: NPY002
-        if torch := sys.modules.get("torch"):
-            stack.callback(torch.set_rng_state, torch.get_rng_state())
-            torch.default_generator.manual_seed(seed % 2**32)
-        yield
 
 
 def is_repeatable(function: Callable[[Batch], Batch], X: Batch, *, repeats: int) -> bool:
@@ -65,9 +49,9 @@ def _close(found: Batch, expected: Batch, tolerance: np.ndarray) -> bool:
     return bool(np.isclose(found, expected, 0, tolerance, equal_nan=True).all())
 
 
-def _global_states() -> list[Any]:
+def _global_states() -> list[object]:
     _, keys, *position = np.random.get_state()  # noqa: NPY002
-    states = [random.getstate(), np.asarray(keys).tobytes(), position]
+    states: list[object] = [random.getstate(), np.asarray(keys).tobytes(), position]
     if torch := sys.modules.get("torch"):
         states.append(torch.get_rng_state().numpy().tobytes())
         if torch.cuda.is_initialized():

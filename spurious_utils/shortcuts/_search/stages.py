@@ -1,0 +1,140 @@
+"""Close the bracket on c(θ): look for flips from the cheapest way up, then prove the rest."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from spurious_utils._progress import progress_bar
+from spurious_utils.shortcuts import _batch
+from spurious_utils.shortcuts._search.attacks import attack, draw_members
+from spurious_utils.shortcuts._search.ledger import Ledger
+from spurious_utils.shortcuts._search.proofs import prove
+from spurious_utils.shortcuts._search.repeatable import is_repeatable
+from spurious_utils.shortcuts._sets import base
+from spurious_utils.shortcuts._sets.base import ConvexSet, FiniteSet, SpuriousSet
+from spurious_utils.shortcuts._sets.combined import Combined, is_combined
+from spurious_utils.shortcuts._sets.finite import Transforms
+from spurious_utils.shortcuts._verifiers.base import NEAR_TIE
+from spurious_utils.shortcuts._verifiers.choose import choose_verifier
+from spurious_utils.shortcuts._verifiers.head import Opaque
+
+_CHECKED_ROWS = 64
+
+
+def search(ledger: Ledger, spurious: SpuriousSet) -> None:
+    """Settle as many of the ledger's rows as the effort allows."""
+    reason = NEAR_TIE
+    try:
+        if base.is_convex(spurious):
+            reason = _search_region(ledger, spurious)
+        elif is_combined(spurious):
+            reason = _search_combined(ledger, spurious)
+        elif base.is_finite(spurious):
+            _search_list(ledger, spurious)
+        else:
+            draw_members(ledger, spurious)
+            raise Opaque("a spurious set with its own draw can only be sampled")
+    except Opaque as doubt:
+        if len(ledger.open_rows()):
+            ledger.notes.append(
+                f"No verifier applies, because {doubt}. So c_upper is the trivial bound, "
+                "1 − error. A search that finds few flips guarantees nothing."
+            )
+        return
+    if left := len(ledger.open_rows()):
+        ledger.notes.append(f"Rows left unknown, and counted in c_upper: {left}, because {reason}.")
+
+
+def _search_combined(ledger: Ledger, spurious: Combined) -> str:
+    """Search the region from each listed entry. Return why any row is left unknown."""
+    # A row's own entry counts too, even if it is not listed.
+    changes = [_batch.copy, *spurious.listed._changes]
+    draws = math.ceil(ledger.effort.draws / len(changes))
+    each = replace(ledger.effort, draws=draws, time_share=1 / len(changes))
+    with ledger.stage("listed values"), progress_bar(len(changes) - 1, "members") as bar:
+        for change in changes[1:]:
+            for rows, X in ledger.open_batches():
+                ledger.try_members(rows, change(X))
+            bar.update()
+    proved, reason, doubt = np.ones(len(ledger.X), dtype=bool), NEAR_TIE, ""
+    with ledger.stage("both at once"), progress_bar(len(changes), "both at once") as bar:
+        for change in changes:
+            if not len(rows := ledger.open_rows()):
+                break
+            X, labels = change(_batch.take(ledger.X, rows)), ledger.y[rows]
+            part = Ledger(ledger.classifier, X, labels, labels, each)
+            try:
+                why = _search_region(part, spurious.ranged)
+                reason = why if len(part.open_rows()) else reason
+            except Opaque as error:
+                doubt = str(error)
+            proved[rows] &= part.verdict == "safe"
+            flipped, members, _ = part.flips()
+            if len(flipped):
+                ledger.try_members(rows[flipped], members)
+            ledger.notes += [note for note in part.notes if note not in ledger.notes]
+            bar.update()
+        if not doubt:
+            ledger.mark_safe(np.flatnonzero(proved))
+    if doubt:
+        raise Opaque(doubt)
+    return reason
+
+
+def _search_list(ledger: Ledger, spurious: FiniteSet) -> None:
+    changes, doubt = spurious._changes, ""
+    probe = ledger.probe()
+    changes[0](probe)  # A set that does not fit X is an error even if no row is left to try.
+    if isinstance(spurious, Transforms):
+        changes = changes[1:]  # The first leaves the row as it is.
+        if not all(is_repeatable(change, probe, repeats=64) for change in changes):
+            doubt = "a transform is random, or depends on the other rows of its batch"
+    with ledger.stage("fixed changes" if doubt else "every member"):
+        with progress_bar(len(changes), "members") as bar:
+            for number, change in enumerate(changes):
+                moved = not len(ledger.open_rows()) or not isinstance(spurious, Transforms)
+                for rows, X in ledger.open_batches():
+                    members = change(X)
+                    moved = moved or not _batch.equal(members, X)
+                    ledger.try_members(rows, members)
+                if not moved:
+                    ledger.notes.append(f"transforms[{number}] changed no row that it was given.")
+                bar.update()
+        doubt = doubt or _doubt_about_model(ledger)
+        if not doubt:
+            ledger.mark_safe(ledger.open_rows())
+    if doubt:
+        draw_members(ledger, spurious)
+        raise Opaque(doubt)
+
+
+def _search_region(ledger: Ledger, spurious: ConvexSet) -> str:
+    """Search and then prove. Return why any row is left unknown."""
+    sample, verifier = _batch.take(ledger.X, np.arange(min(len(ledger.X), _CHECKED_ROWS))), None
+    try:
+        members = spurious.draw(sample, ledger.effort.rng)
+        verifier = choose_verifier(ledger.classifier, members, spurious._region(sample))
+        doubt = _doubt_about_model(ledger)
+    except Opaque as reason:
+        doubt = str(reason)
+    with ledger.stage("fixed changes"):
+        for end in ("low", "high"):
+            for rows, (_, region, _) in ledger.open_tasks(spurious):
+                ledger.try_values(rows, region, getattr(region, end))
+    if doubt or verifier is None or verifier.has_gradients():
+        draw_members(ledger, spurious)
+        if ledger.effort.steps:
+            with ledger.stage("attack"):
+                attack(ledger, spurious, verifier)
+    if doubt or verifier is None:
+        raise Opaque(doubt)
+    return prove(ledger, spurious, verifier)
+
+
+def _doubt_about_model(ledger: Ledger) -> str:
+    classifier = ledger.classifier
+    same_again = np.array_equal(classifier.predict(ledger.X) != ledger.y, ledger.verdict == "wrong")
+    if same_again and is_repeatable(classifier.all_outputs, ledger.probe(), repeats=4):
+        return ""
+    return "the model is random, or depends on the other rows of its batch"

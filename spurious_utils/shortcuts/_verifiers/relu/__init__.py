@@ -1,0 +1,5 @@
+"""ReLU networks, of which a linear model is the case with one layer.
+
+``read_sklearn`` and ``read_torch`` give the layers, and ``network`` fixes a row's other columns in
+them. ``verifier`` then runs ``linear_bounds``, ``split_bounds`` and ``milp`` in that order.
+"""
