@@ -55,7 +55,7 @@ def workbook(**sheets):
 @given(
     separator=st.sampled_from(",;\t|"),
     decimal=st.sampled_from(".,"),
-    encoding=st.sampled_from(["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-32", "utf-16"]),
     newline=st.sampled_from(["\n", "\r\n", "\r"]),
     title=st.sampled_from([[], ["Loans"], ["Loans, by town; 2024"], ["Saved", "2024", "", ""]]),
     blank=st.sampled_from([None, [], ["", "", "", ""]]),
@@ -166,6 +166,8 @@ def test_a_repeated_name_keeps_both_columns(read):
         ("x,y\n008.45,a\n38.9,b\n", ["008.45", "38.9"]),
         ("x,y\n45E999,a\n1,b\n", ["45E999", "1"]),
         ("PAR1,x\n1,2\n", [2]),
+        ("BMI,x\n1,Köln\n", ["Köln"]),
+        ("x\ty\nGood, long, fun\t1\nDull, slow, bad\t0\n", ["Good, long, fun", "Dull, slow, bad"]),
         ('y,x\n1, "a, b" \n2,c\n', ["a, b", "c"]),
         ("x,age,town,\nAnn,31,Ulm,\nCy,?,Bonn,ask him\nDi,25,Ulm,\n", ["Ann", "Cy", "Di"]),
         (",x,ok\nann,Ulm,yes\nbob,Kiel,no\n", ["Ulm", "Kiel"]),
@@ -192,11 +194,35 @@ def test_values(read, text, expected):
 
 @pytest.mark.parametrize(
     ("words", "encoding"),
-    [(["Москва", "Новосибирск", "Екатеринбург"], "cp1251"), (["とうきょう", "おおさか"], "cp932")],
+    [
+        (["Köln", "São Paulo", "Besançon"], "cp1252"),
+        (["Łódź", "Kraków", "Gdańsk"], "cp1250"),
+        (["Москва", "Новосибирск", "Екатеринбург"], "cp1251"),
+        (["東京都", "大阪府", "さいたま市", "つくば市", "北海道"], "cp932"),
+    ],
 )
-def test_other_windows_code_pages(read, words, encoding):
-    text = "town,n\n" + "".join(f"{word},1\n" for word in words)
-    assert read(text.encode(encoding))["town"].tolist() == words
+def test_a_windows_code_page_is_a_guess_unless_it_is_named(read, words, encoding):
+    content = ("town,n\n" + "".join(f"{word},1\n" for word in words)).encode(encoding)
+    with pytest.warns(TableWarning, match="pass encoding="):
+        assert read(content)["town"].tolist() == words
+    assert read(content, encoding=encoding)["town"].tolist() == words
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("text", ["town,paid\nLeeds,yes\nLyon,no\n", "x,y\n" + "10,25\n" * 9])
+def test_utf_16_without_its_mark_is_read_or_asks_for_the_encoding(read, text, encoding):
+    with pytest.raises((TableWarning, ValueError), match="encoding="):
+        read(text.encode(encoding))
+    assert_frame_equal(read(text.encode(encoding), encoding=encoding), read(text))
+
+
+def test_a_byte_that_the_named_encoding_lacks_is_located(read):
+    with pytest.raises(ValueError, match="line 3 holds .* not utf-8"):
+        read("x,y\nKöln,1\n".encode() + b"M\xfc,3\n", encoding="utf-8")
+
+
+def test_the_first_accent_may_come_late(read):
+    assert read("x,y\n" + "abcdefgh,1\n" * 30_000 + "Köln,2\n")["x"].iloc[-1] == "Köln"
 
 
 def test_no_row_of_a_file_without_a_header_is_lost(read):
@@ -260,7 +286,6 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(
         ("x,y\n", "no rows"),
         ("x,y\n1,2\n3,4,5\n6,7\n", "line 3 has 3 cells"),
         ('x,y\n1,a\n2,"b\n3,c\n', "line 3 opens a quotation mark"),
-        ("x,y\nKöln,1\nSão,2\n".encode() + b"M\xfc,3\n", "line 4 is not valid UTF-8"),
         ("<!DOCTYPE html><p>Not found", "HTML"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1", "old .xls"),
         (b"PK\x03\x04cut", "damaged workbook"),

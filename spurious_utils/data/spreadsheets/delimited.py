@@ -4,54 +4,49 @@ import csv
 import io
 import re
 from collections import Counter
+from contextlib import suppress
 from itertools import islice
-from typing import Any
 
 from spurious_utils.data.spreadsheets.grid import Grid
 from spurious_utils.data.spreadsheets.notes import Notes
 
-_SEPARATORS = ("\t", ";", ",", "|")
+_SEPARATORS = ["\t", ";", ",", "|"]
 _SAMPLE_ROWS = 100
 
 
-def _reader(text: str, separator: str, **options: Any) -> Any:
-    lines = io.StringIO(text, newline="")
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, **options)
-
-
 def sniff_separator(text: str) -> str:
-    sample = "".join(islice(filter(str.strip, io.StringIO(text, newline="")), _SAMPLE_ROWS))
-    # A title or a comment misleads the sniffer, so it chooses among those that cut most rows alike.
-    agreeing = {}
-    for separator in _SEPARATORS:
-        try:
-            widths = Counter(map(len, _reader(sample, separator)))
-        except csv.Error:
-            continue
-        uncut = widths.pop(1, 0)
-        if widths and uncut <= 2 * widths.total():
-            agreeing[separator] = max(widths.values())
-    best = [separator for separator, rows in agreeing.items() if rows == max(agreeing.values())]
+    sample = list(islice(filter(str.strip, io.StringIO(text, newline="")), _SAMPLE_ROWS))
+    # Left to itself, the sniffer cuts prose at its commas, though the header has none.
+    alike = {mark: _rows_cut_alike(sample, mark) for mark in _SEPARATORS}
+    best = [mark for mark, rows in alike.items() if 0 < rows == max(alike.values())]
     if len(best) < 2:
         return best[0] if best else ","
-    from clevercsv import Detector  # Slow to import, and only a tie needs it.
+    from clevercsv import Detector  # Slow to import.
 
-    dialect = Detector().detect(sample, delimiters=best, method="consistency")
+    dialect = Detector().detect("".join(sample), delimiters=best, method="consistency")
     if dialect is None or dialect.delimiter not in best:
         raise ValueError(f"its cells could be separated by any of {best}. Pass separator=.")
     return dialect.delimiter
 
 
+def _rows_cut_alike(lines: list[str], separator: str) -> int:
+    with suppress(csv.Error):
+        widths = Counter(map(len, csv.reader(lines, delimiter=separator, skipinitialspace=True)))
+        if widths.pop(1, 0) <= 2 * widths.total():
+            return max(widths.values(), default=0)
+    return 0
+
+
 def split_cells(text: str, separator: str, notes: Notes) -> Grid:
-    grid = _parse(text, separator, notes, strict=True)
+    grid = _parse(text, separator, notes)
     if not isinstance(grid, Grid):
         # Strict parsing catches a stray quotation mark, but also objects to padding after one.
         unpadded = re.sub(rf'"[ \xa0]+(?=[{re.escape(separator)}\r\n]|$)', '"', text)
-        grid = _parse(unpadded, separator, notes, strict=True)
+        grid = _parse(unpadded, separator, notes)
     if isinstance(grid, Grid):
         return grid
     # Plain TSV has no quoting.
-    plain = _parse(text, separator, notes, quoting=csv.QUOTE_NONE) if separator == "\t" else None
+    plain = _parse(text, separator, notes, quoted=False) if separator == "\t" else None
     if isinstance(plain, Grid):
         notes.doubt(f"Line {grid} has a stray quotation mark, so all were kept as text.")
         return plain
@@ -61,10 +56,16 @@ def split_cells(text: str, separator: str, notes: Notes) -> Grid:
     )
 
 
-def _parse(text: str, separator: str, notes: Notes, **options: Any) -> Grid | int:
+def _parse(text: str, separator: str, notes: Notes, quoted: bool = True) -> Grid | int:
     """Return the rows, or else the line of the row that cannot be read."""
     rows, lines, start, merged = [], [], 1, []
-    reader = _reader(text, separator, **options)
+    reader = csv.reader(
+        io.StringIO(text, newline=""),
+        delimiter=separator,
+        quotechar='"' if quoted else None,
+        skipinitialspace=True,
+        strict=True,
+    )
     try:
         for row in reader:
             if any(cells := [cell.strip() for cell in row]):

@@ -3,7 +3,8 @@
 import re
 from pathlib import Path
 
-from spurious_utils.data.spreadsheets.decoding import decode
+import chardet
+
 from spurious_utils.data.spreadsheets.delimited import sniff_separator, split_cells
 from spurious_utils.data.spreadsheets.grid import MAX_BYTES, MAX_CELLS, SAVE_AS, Grid, check_size
 from spurious_utils.data.spreadsheets.notes import Notes
@@ -15,6 +16,9 @@ _OTHER_FORMATS = {
     b"PAR1\x15": "a Parquet file",
     b"%PDF-": "a PDF",
 }
+_UNMISTAKABLE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32"]
+_WINDOWS = [f"cp{page}" for page in (*range(1250, 1259), 874, 932, 949)] + ["big5", "gb18030"]
+_ENCODINGS = [*_UNMISTAKABLE, "utf-16-le", "utf-16-be", *_WINDOWS]
 
 
 def read_grid(
@@ -30,11 +34,29 @@ def read_grid(
             raise ValueError(f"it is {kind}. {SAVE_AS}")
     if sheet is not None:
         raise ValueError(f"it is not a workbook, so it has no sheet {sheet!r}. Leave sheet= out.")
-    text = decode(raw, encoding, notes).lstrip("\ufeff").rstrip("\x1a")
+    text = _decode(raw, encoding, notes).lstrip("\ufeff").rstrip("\x1a")
     if "\x00" in text or re.match(r"\s*(<!doctype|<html|<\?xml|\[\s*\{|\{\s*\")", text, re.I):
-        raise ValueError(f"it holds binary data, HTML, XML or JSON, and not a table. {SAVE_AS}")
+        raise ValueError(f"it is binary data, HTML, XML or JSON, or needs encoding=. {SAVE_AS}")
     if hint := re.match(r'"?sep=(.)"?(?=[\r\n])', text):  # Excel's way to name the separator.
         separator, text = separator or hint[1], text[hint.end() :]
     separator = separator or sniff_separator(text)
     check_size(text.count(separator) + text.count("\n"), MAX_CELLS, "cells")
     return split_cells(text, separator, notes)
+
+
+def _decode(raw: bytes, encoding: str | None, notes: Notes) -> str:
+    if not encoding:
+        found = chardet.detect(raw, include_encodings=_ENCODINGS, max_bytes=len(raw) + 1)
+        encoding = (found["encoding"] or "utf-8").lower()
+        if encoding not in _UNMISTAKABLE:
+            notes.doubt(f"Read as {encoding}, a guess. If letters look wrong, pass encoding=.")
+    try:
+        return raw.decode(encoding)
+    except LookupError as error:
+        raise ValueError(f"encoding={encoding!r} is unknown. Try 'utf-8' or 'cp1252'.") from error
+    except UnicodeDecodeError as error:
+        line = raw[: error.start].count(b"\n") + 1
+        raise ValueError(
+            f"line {line} holds binary data, or text that is not {encoding}. "
+            "Mend it, or pass encoding=."
+        ) from error

@@ -88,7 +88,8 @@ def read_table(
         ]
         frame = _convert(found_columns, like, decimal, grid.separator, notes)
     except ValueError as error:
-        raise ValueError(f"Cannot read {path.name}: {error}") from error.__cause__
+        cause = " ".join([str(error), *notes.doubts[:1]])  # A wrong guess may lie behind it.
+        raise ValueError(f"Cannot read {path.name}: {cause}") from error.__cause__
     _drop_full_stops(frame, like, layout.names is None, notes)
     if like is not None:
         shared = [name for name in like.columns if name in frame.columns]

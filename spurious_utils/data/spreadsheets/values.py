@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Collection, Hashable, Mapping
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -138,9 +137,9 @@ class Column:
         words = sum(counts[cell] for cell in failing if not is_number(cell))
         return failing[0], 1 - words / sum(counts[cell] for cell in self.given)
 
-    def _spread(self, values: Mapping[str, object], kind: Any) -> pd.Series:
-        distinct = np.array([values.get(cell, np.nan) for cell in self.distinct], dtype=kind)
-        return pd.Series(distinct[self.codes], dtype=distinct.dtype)
+    def _spread(self, values: Mapping[str, object], kind: type) -> pd.Series:
+        distinct = [values.get(cell, np.nan) for cell in self.distinct]
+        return pd.Series(np.array(distinct, dtype=kind)[self.codes], dtype=kind)
 
 
 def choose_mark(column: Column, proven: set[str], separator: str | None, notes: Notes) -> str:

@@ -5,10 +5,13 @@ import io
 import warnings
 import zipfile
 from itertools import zip_longest
-from typing import Any
+from typing import TYPE_CHECKING
 
 from spurious_utils.data.spreadsheets.grid import MAX_BYTES, MAX_CELLS, SAVE_AS, Grid, check_size
 from spurious_utils.data.spreadsheets.notes import Notes
+
+if TYPE_CHECKING:
+    from openpyxl.cell import Cell
 
 
 def read_workbook(raw: bytes, sheet: str | None, notes: Notes) -> Grid:
@@ -63,7 +66,7 @@ def _sheets(raw: bytes, wanted: str | None, *, computed: bool) -> dict[str, list
     return sheets
 
 
-def _as_texts(row: tuple[Any, ...], computed: bool) -> list[str]:
+def _as_texts(row: tuple["Cell", ...], computed: bool) -> list[str]:
     """Return a row up to its last value, since formatting can reach thousands of columns on."""
     texts = [_as_text(cell, computed) for cell in row]
     while texts and not texts[-1]:
@@ -71,7 +74,7 @@ def _as_texts(row: tuple[Any, ...], computed: bool) -> list[str]:
     return texts
 
 
-def _as_text(cell: Any, computed: bool) -> str:
+def _as_text(cell: "Cell", computed: bool) -> str:
     value = cell.value
     if value is None:
         # A formula whose saved result is empty text must not fall back on the formula.
