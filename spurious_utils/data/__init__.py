@@ -1,4 +1,11 @@
-"""The book's data sets and your own files, as NumPy arrays and DataFrames. None needs torch."""
+"""The book's data sets and your own files, as NumPy arrays and DataFrames. None needs torch.
+
+- ``shapes``, ``synthetic``: drawn from a seed. ``colour``, ``biased_mnist``: planted colours.
+- ``mnist``, ``tabular``: real data. What ships is in ``tables/``, from ``tools/make_tables.py``.
+- ``image_files``, ``imagenet``: lists of image files, and the one place that decodes them.
+- ``spreadsheets/``: your own CSV, TSV or xlsx file.
+- ``_download``: finds a data set's file in a folder, or fetches it and checks it.
+"""
 
 from spurious_utils.data.biased_mnist import make_biased_mnist
 from spurious_utils.data.colour import paint, shortcut_colours

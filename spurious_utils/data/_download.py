@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 Folder = str | os.PathLike[str]
@@ -22,36 +23,26 @@ class RemoteFile:
 
 
 def locate(
-    remote: RemoteFile, folder: Folder | None, *, download: bool, subfolders: tuple[str, ...]
+    remote: RemoteFile, folder: Folder | None, *, download: bool, subfolders: tuple[str, ...] = ()
 ) -> Path:
     """Return the file from ``folder``, as published or unzipped; download it only if asked to."""
-    if folder is None:
-        if not download:
-            raise FileNotFoundError(
-                f"{remote.name} does not ship with the package. "
-                "Name the folder that holds it, or pass download=True."
-            )
-        return fetch(remote, None)
-    root = Path(folder).expanduser()
-    places = [root, *(root / subfolder for subfolder in subfolders)]
-    names = list(dict.fromkeys([remote.name.removesuffix(".gz"), remote.name]))
-    for path in (place / name for place in places for name in names):
-        if path.is_file():
-            return path
+    root = None if folder is None else Path(folder).expanduser()
+    places = [root, *(root / subfolder for subfolder in subfolders)] if root else []
+    for place, name in product(places, [remote.name.removesuffix(".gz"), remote.name]):
+        if (place / name).is_file():
+            return place / name
     if download:
-        return fetch(remote, root)
-    if not root.is_dir():
-        raise FileNotFoundError(
-            f"{root} is not a folder. Name the folder that holds {remote.name}, "
-            "or pass download=True."
-        )
+        return _fetch(remote, root)
+    lack = (
+        f"is not in {' or '.join(map(str, places))}" if root else "does not ship with the package"
+    )
     raise FileNotFoundError(
-        f"There is no {' or '.join(names)} in {', '.join(map(str, places))}. "
-        "Put it there, or pass download=True."
+        f"{remote.name} {lack}. Name the folder that holds it, or ask for the download "
+        "(download=True, or --download on the command line)."
     )
 
 
-def fetch(remote: RemoteFile, folder: Path | None) -> Path:
+def _fetch(remote: RemoteFile, folder: Path | None) -> Path:
     """Download a file unless a good copy is there. It gets its name only once it is checked."""
     # Imported here because importing pooch prints a warning in a notebook without ipywidgets.
     import pooch

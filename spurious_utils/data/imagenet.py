@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from spurious_utils.data._download import Folder, RemoteFile, fetch
+from spurious_utils.data._download import Folder, RemoteFile, locate
 from spurious_utils.data.image_files import (
     ImageFiles,
     collect,
@@ -105,7 +105,7 @@ def load_tiny_imagenet(folder: Folder | None = None, *, download: bool = False) 
     >>> train, val = load_tiny_imagenet(download=True)  # doctest: +SKIP
     >>> load_tiny_imagenet()
     Traceback (most recent call last):
-    FileNotFoundError: Tiny ImageNet does not ship with the package. Name its folder, or ...
+    FileNotFoundError: tiny-imagenet-200.zip does not ship with the package. Name the folder ...
     """
     root = _find_tiny(None if folder is None else Path(folder).expanduser().absolute(), download)
     train = load_synsets(existing_folder(root / "train"), SEVEN_CLASSES, partial=False)
@@ -182,22 +182,10 @@ def _annotations(content: bytes, source: Path) -> list[tuple[str, str]]:
 
 
 def _find_tiny(folder: Path | None, download: bool) -> Path:
-    if folder is not None:
-        for root in (folder / _TINY, folder / _UNPACKED, folder):
-            if (root / "train").is_dir():
-                return root
-        if (folder / TINY_ARCHIVE.name).is_file():
-            return _unpack(folder / TINY_ARCHIVE.name)
-    if download:
-        return _unpack(fetch(TINY_ARCHIVE, folder))
-    if folder is None:
-        raise FileNotFoundError(
-            "Tiny ImageNet does not ship with the package. Name its folder, or pass download=True."
-        )
-    raise FileNotFoundError(
-        f"There is no {_TINY} or {TINY_ARCHIVE.name} in {folder}. Put it there, or ask for the "
-        "download (download=True, or --download on the command line)."
-    )
+    for root in (folder / _TINY, folder / _UNPACKED, folder) if folder else ():
+        if (root / "train").is_dir():
+            return root
+    return _unpack(locate(TINY_ARCHIVE, folder, download=download))
 
 
 def _unpack(archive: Path) -> Path:

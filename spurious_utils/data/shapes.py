@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from spurious_utils._checks import check_count
+
 _SIDE = 28
 
 
@@ -30,8 +32,7 @@ def make_shapes(n: int, *, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
     >>> X.shape, int(y.sum())
     ((6, 1, 28, 28), 3)
     """
-    if not isinstance(n, int | np.integer) or n < 1:
-        raise ValueError(f"n must be a whole number of images, at least 1, not {n!r}.")
+    check_count("n", n)
     rng = np.random.default_rng(seed)
     y = rng.permutation(np.arange(n, dtype=np.int64) % 2)
     radius = rng.uniform(5, 7, (n, 1, 1))

@@ -1,5 +1,6 @@
 """Three tables about people: Adult, COMPAS and Drug Consumption."""
 
+import json
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,16 +8,7 @@ import numpy as np
 import pandas as pd
 
 from spurious_utils._display import PrintsAsTable
-from spurious_utils.data._columns import (
-    ADULT_CATEGORIES,
-    COMPAS_CATEGORIES,
-    COMPAS_FLAGS,
-    DRUG_FEATURES,
-    DRUGS,
-    LABEL_DRUGS,
-)
 from spurious_utils.data._download import Folder, RemoteFile, locate
-from spurious_utils.data._split import fixed_order
 
 EMBEDDED = Path(__file__).parent / "tables"
 DRUG_FILE = RemoteFile(
@@ -24,6 +16,31 @@ DRUG_FILE = RemoteFile(
     "sha256:90b8cf500b07ad455baf9fe1dc519998c75a1df6d87f6bd7069176f0826ea8c1",
 )
 _TRAINING_SHARE = 0.75
+# The flags are spelt as in the files of Meyer, Albarghouthi and D'Antoni (2021).
+COMPAS_FLAGS = {
+    "Age_Above_FourtyFive": ("age", "Greater than 45"),
+    "Age_Below_TwentyFive": ("age", "Less than 25"),
+    "African_American": ("race", "African-American"),
+    "Asian": ("race", "Asian"),
+    "Hispanic": ("race", "Hispanic"),
+    "Native_American": ("race", "Native American"),
+    "Other": ("race", "Other"),
+    "Female": ("sex", "Female"),
+    "Misdemeanor": ("charge", "Misdemeanour"),
+}
+DRUG_FEATURES = [
+    "age", "gender", "education", "country", "ethnicity", "neuroticism", "extraversion",
+    "openness", "agreeableness", "conscientiousness", "impulsiveness", "sensation",
+]  # fmt: skip
+DRUGS = [
+    "alcohol", "amphetamines", "amyl nitrite", "benzodiazepines", "caffeine", "cannabis",
+    "chocolate", "cocaine", "crack", "ecstasy", "heroin", "ketamine", "legal highs", "LSD",
+    "methadone", "mushrooms", "nicotine", "semeron", "volatile substances",
+]  # fmt: skip
+LABEL_DRUGS = [
+    "amphetamines", "amyl nitrite", "benzodiazepines", "cocaine", "crack", "ecstasy", "heroin",
+    "ketamine", "LSD", "methadone", "mushrooms",
+]  # fmt: skip
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -73,8 +90,8 @@ def load_adult() -> Table:
     >>> list(adult.frame["sex"].cat.categories)
     ['Female', 'Male']
     """
-    frame = _read_embedded("adult", ADULT_CATEGORIES)
-    codes = {column: frame[column].cat.codes for column in ADULT_CATEGORIES}
+    frame = _read_embedded("adult")
+    codes = {column: frame[column].cat.codes for column in frame.select_dtypes("category")}
     features = frame.drop(columns=["label", "split"]).assign(**codes).astype(np.int64)
     return _table("Adult", frame, features)
 
@@ -93,7 +110,7 @@ def load_compas() -> Table:
     >>> list(compas.frame.columns)
     ['priors', 'age', 'race', 'sex', 'charge', 'label', 'split']
     """
-    frame = _shuffle_and_split(_read_embedded("compas", COMPAS_CATEGORIES))
+    frame = _shuffle_and_split(_read_embedded("compas"))
     flags = {flag: frame[column] == value for flag, (column, value) in COMPAS_FLAGS.items()}
     features = pd.DataFrame({"Number_of_Priors": frame["priors"], **flags}).astype(np.int64)
     return _table("COMPAS", frame, features)
@@ -142,13 +159,16 @@ def _read_drug_answers(path: Path) -> pd.DataFrame:
     return answers
 
 
-def _read_embedded(name: str, categories: dict[str, list[str]]) -> pd.DataFrame:
+def _read_embedded(name: str) -> pd.DataFrame:
+    categories = json.loads((EMBEDDED / "categories.json").read_bytes())[name]
     types = {column: pd.CategoricalDtype(values) for column, values in categories.items()}
     return pd.read_csv(EMBEDDED / f"{name}.csv.gz", dtype=types)
 
 
 def _shuffle_and_split(frame: pd.DataFrame) -> pd.DataFrame:
-    shuffled = frame.iloc[fixed_order(len(frame))].reset_index(drop=True)
+    # NumPy freezes RandomState's stream across versions, and does not freeze Generator's.
+    order = np.random.RandomState(0).permutation(len(frame))
+    shuffled = frame.iloc[order].reset_index(drop=True)
     is_train = shuffled.index < int(_TRAINING_SHARE * len(frame))
     return shuffled.assign(split=np.where(is_train, "train", "test"))
 

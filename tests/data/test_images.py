@@ -50,7 +50,7 @@ def test_paint_scales_the_ink_and_keeps_its_input():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: make_shapes(0), "at least 1"),
+        (lambda: make_shapes(0), "1 or more"),
         (lambda: shortcut_colours([0], rate=90), "probability"),
         (lambda: shortcut_colours([0], rate=np.nan), "probability"),
         (lambda: shortcut_colours([0, 7], rate=1), "raise n_colours"),
