@@ -42,6 +42,7 @@ from spurious_utils.data import make_shapes, shortcut_colours
 from spurious_utils.experiments import command, load_result
 from spurious_utils.experiments.images.protocol import Protocol
 from spurious_utils.experiments.images.results import Predictions
+from spurious_utils.experiments.published import IMAGENET
 
 plots.use_style()
 
@@ -278,15 +279,7 @@ toy.round(2)
 # This is the paper's Table 1, **as published**, in per cent.
 
 # %% tags=["hide-input"]
-published = pd.DataFrame(
-    {
-        "standard": [90.8, 88.4, 67.9, 90.5, 91.9, 92.1],
-        "weighted": [88.8, 86.6, 65.9, 88.6, 90.5, 91.3],
-        "ImageNet-A": [24.9, 24.6, 18.8, 27.7, 29.6, 29.3],
-        "ImageNet-Sketch": [41.1, 40.5, 36.8, 42.3, 41.8, 42.9],
-    },
-    index=["vanilla", "StylisedIN", "LearnedMixin", "RUBi", "ReBias", "MS"],
-)
+published = IMAGENET
 assert published.idxmax().tolist() == ["MS", "MS", "ReBias", "MS"]
 assert (published.loc["MS"] - published.loc["ReBias"]).abs().max() < 1.2
 published

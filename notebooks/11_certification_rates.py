@@ -48,6 +48,7 @@ import pandas as pd
 from spurious_utils import plots
 from spurious_utils.data import load_adult, load_compas
 from spurious_utils.experiments import load_result
+from spurious_utils.experiments.published import TREE_BUDGETS, TREE_RATES
 from spurious_utils.trees import Fake, Flip, Missing, certify
 
 plots.use_style()
@@ -73,14 +74,7 @@ rates, sizes = recorded.tables["rates"], recorded.tables["data"].set_index("data
 recorded
 
 # %% tags=["hide-input"]
-percents = [0.05, 0.1, 0.2, 0.4, 0.7, 1.0]
-published = {  # % certified, as published on the slides
-    ("drug", "missing"): [94.5, 94.5, 94.5, 94.5, 85.1, 85.1],
-    ("compas", "missing"): [89.0, 81.9, 52.9, 45.3, 9.3, 9.2],
-    ("adult", "missing"): [96.0, 86.9, 72.8, 60.9, np.nan, np.nan],
-    ("compas", "missing, targeted"): [89.0, 89.0, 81.9, 52.9, 47.8, 42.3],
-    ("adult", "missing, targeted"): [98.8, 97.2, 86.6, 73.0, 62.0, 31.6],
-}
+percents, published = TREE_BUDGETS, TREE_RATES  # as published on the slides
 names = {"drug": "Drug", "compas": "COMPAS", "adult": "Adult"}
 cells = rates.set_index(["data", "bias", "percent"]).sort_index()
 

@@ -37,6 +37,7 @@ from sklearn.tree import DecisionTreeClassifier, plot_tree
 from spurious_utils import plots
 from spurious_utils.data import load_compas
 from spurious_utils.experiments import load_result
+from spurious_utils.experiments.published import COMPAS_GROUPS
 from spurious_utils.trees import Flip, Missing, certify, find_budgets, possible_splits
 
 plots.use_style()
@@ -448,12 +449,7 @@ groups = load_result("tree-rates").tables["groups"].query("percent == 0.7")
 table = 100 * groups.pivot(
     index="group", columns=["method", "bias"], values="certified"
 )
-table["published", ""] = {
-    "Black men": 0,
-    "Black women": 0,
-    "White men": 17,
-    "White women": 27,
-}
+table["published", ""] = COMPAS_GROUPS
 table.loc["widest gap"] = table.max() - table.min()
 table[["published", "interval", "tight"]].round(0).astype(int)
 
@@ -463,7 +459,7 @@ for kind in ("missing", "fake"):
     assert (table["interval", kind].round() == table["published", ""]).all()
 assert (groups.query("method == 'tight'")["unknown"] == 0).all()
 assert table["tight"].drop("widest gap").min().min() > 65
-assert table.loc["widest gap", ("tight", "missing")] < 27 / 2
+assert table.loc["widest gap", ("tight", "missing")] < np.ptp(COMPAS_GROUPS) / 2
 assert tight["certified"].idxmax() == "White women"
 assert (
     abs(tight.loc["Black men", "certified"] - tight.loc["White men", "certified"])

@@ -1,6 +1,5 @@
 """Chapter 7's five attacks, each with the spurious set that it stays inside."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -8,14 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from spurious_utils.experiments._foolbox import foolbox
 from spurious_utils.shortcuts import NormBall, SpuriousSet, _batch, worst_member
 from spurious_utils.train import predict
 from spurious_utils.train._randomness import seeded
 from spurious_utils.train.method import input_gradient, logits
-
-# foolbox imports a name that SciPy has deprecated.
-with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-    import foolbox
 
 L2_RADIUS, LINF_RADIUS, NOISY_PIXELS = 3.0, 0.25, 200
 _CHUNK = 250

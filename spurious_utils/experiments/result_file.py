@@ -3,7 +3,9 @@
 import json
 import os
 import platform
+import re
 import subprocess
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from importlib import metadata
 from pathlib import Path
@@ -28,9 +30,9 @@ class Result(PrintsAsTable):
     command: str
     commit: str
     packages: dict[str, str]
-    hardware: dict[str, Any]
+    hardware: dict[str, object]
     seeds: list[int]
-    settings: dict[str, Any]
+    settings: dict[str, Any]  # Whatever JSON the run wrote.
     seconds: float
     tables: dict[str, pd.DataFrame]
 
@@ -45,13 +47,13 @@ class Result(PrintsAsTable):
         return f"Recorded run {self.name}", pd.Series(facts).to_frame(""), []
 
 
-def describe_origin() -> dict[str, Any]:
+def describe_origin() -> dict[str, object]:
     """Return the commit, package versions and hardware of this process."""
     return {"commit": _commit(), "packages": _versions(), "hardware": _hardware()}
 
 
 def write_result(
-    path: Path, name: str, command: str, origin: dict[str, Any], seconds: float, outcome: Outcome
+    path: Path, name: str, command: str, origin: dict[str, object], seconds: float, outcome: Outcome
 ) -> None:
     """Write a result file, replacing an older one only once the new one is whole."""
     header = {
@@ -130,22 +132,16 @@ def _commit() -> str:
 def _versions() -> dict[str, str]:
     versions = {"python": platform.python_version()}
     for package in _PACKAGES:
-        try:
+        with suppress(metadata.PackageNotFoundError):
             versions[package] = metadata.version(package)
-        except metadata.PackageNotFoundError:
-            continue
     return versions
 
 
-def _hardware() -> dict[str, Any]:
-    processor = platform.processor() or platform.machine()
+def _hardware() -> dict[str, object]:
     cpuinfo = Path("/proc/cpuinfo")
-    for line in cpuinfo.read_text().splitlines() if cpuinfo.exists() else []:
-        if line.startswith("model name"):
-            processor = line.partition(":")[2].strip()
-            break
+    named = re.search(r"model name\s*: (.+)", cpuinfo.read_text() if cpuinfo.exists() else "")
     return {
-        "processor": processor,
+        "processor": named[1] if named else platform.processor() or platform.machine(),
         "cores": os.cpu_count(),
         "threads": os.environ.get("OMP_NUM_THREADS", "default"),
         "system": platform.system(),

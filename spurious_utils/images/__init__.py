@@ -1,4 +1,9 @@
-"""Image files as tensors, and scores for texture bias. Needs the ``torch`` extra."""
+"""Image files as tensors, and scores for texture bias. Needs the ``torch`` extra.
+
+- ``dataset``: crops of the files that ``data`` lists, for ``fit`` and ``predict``.
+- ``textures``: groups images by texture.
+- ``scores``: plain and weighted accuracy and shape bias, each with an interval.
+"""
 
 import spurious_utils.train  # noqa: F401  (It says how to install torch, if that is missing.)
 from spurious_utils.images.dataset import ImageDataset

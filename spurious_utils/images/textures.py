@@ -2,11 +2,11 @@
 
 import os
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 import torchvision
+from numpy.typing import ArrayLike
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from sklearn.cluster import KMeans
@@ -70,7 +70,7 @@ def texture_layers(source: str | os.PathLike[str] = "vgg16") -> nn.Sequential:
     return nn.Sequential(*list(network)[:5]).eval()
 
 
-def texture_features(images: Any, layers: nn.Module) -> np.ndarray:
+def texture_features(images: Dataset | ArrayLike, layers: nn.Module) -> np.ndarray:
     """Describe each image by the Gram matrix of ``layers``' channels, flat and of length 1.
 
     The matrix says which channels are active together, and not where.

@@ -22,7 +22,7 @@ def test_the_quick_run_scores_every_method_and_a_rerun_trains_nothing(tmp_path):
 def test_the_published_networks_have_the_published_shape():
     size = biased_mnist.SIZES["published"]
     for role, kernel in [("model", 7), ("biased", 1)]:
-        network = biased_mnist.network(size[role], seed=0)
+        network = biased_mnist.network(getattr(size, role), seed=0)
         shapes = [tuple(w.shape) for w in network.parameters() if w.ndim == 4]
         assert shapes == [(*io, kernel, kernel) for io in [(16, 3), (32, 16), (64, 32), (128, 64)]]
         assert network[:-3](torch.zeros(2, 3, 28, 28)).shape == (2, 128, 28, 28)

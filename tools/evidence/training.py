@@ -4,12 +4,12 @@ import pandas as pd
 
 from spurious_utils.experiments import load_result
 from spurious_utils.experiments.comparison import choose, paired_differences
+from spurious_utils.experiments.images.protocol import Protocol
+from spurious_utils.experiments.published import IMAGENET
 from tools.evidence.common import Figures, count, listing, percent, require, span, table
 
 ATTACKED, PROVED, BY_DIVERGENCE = "error + c, attack", "error + c", "error + D"
 UNINFORMED = ["vanilla", "MS", "random features"]
-# The published protocol of Table 1.
-PUBLISHED_PIXELS, PUBLISHED_EPOCHS = 224, 120
 
 
 def synthetic_models() -> pd.DataFrame:
@@ -152,7 +152,7 @@ def photographs() -> Figures:
     result = load_result("tiny-imagenet")
     settings = result.settings
     require(
-        settings["size"] < PUBLISHED_PIXELS and settings["epochs"] < PUBLISHED_EPOCHS,
+        settings["size"] < Protocol().size and settings["epochs"] < Protocol().epochs,
         "our run on photographs is smaller than the published one",
     )
     summary = result.tables["summary"].set_index(["score", "method"]) * 100
@@ -160,7 +160,12 @@ def photographs() -> Figures:
     shown = pd.DataFrame({score: cells[score] for score in ["standard", "weighted"]})
     shown = shown.rename(index={"vanilla": "plain", "random features": "control"})
     standard = summary["mean"]["standard"]
+    rivals = IMAGENET.drop(["vanilla", "MS"]).max()
+    theirs = pd.DataFrame(
+        {"plain": IMAGENET.T["vanilla"], "MS": IMAGENET.T["MS"], "best rival": rivals}
+    )
     return {
+        "published": table(theirs.rename_axis("published, %")),
         "classes": len(settings["classes"]),
         "pixels": settings["size"],
         "epochs": settings["epochs"],

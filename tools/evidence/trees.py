@@ -8,19 +8,8 @@ import pandas as pd
 from spurious_utils.data import load_adult
 from spurious_utils.data_bias import Missing, certify
 from spurious_utils.experiments import load_result
+from spurious_utils.experiments.published import COMPAS_GROUPS, TREE_BUDGETS, TREE_RATES
 from tools.evidence.common import Figures, count, percent, require, span, table
-
-# Per cent certified under missing rows, as published on the slides, at each budget in per cent.
-BUDGETS = [0.05, 0.1, 0.2, 0.4, 0.7, 1.0]
-PUBLISHED = {
-    ("drug", "missing"): [94.5, 94.5, 94.5, 94.5, 85.1, 85.1],
-    ("compas", "missing"): [89.0, 81.9, 52.9, 45.3, 9.3, 9.2],
-    ("adult", "missing"): [96.0, 86.9, 72.8, 60.9, np.nan, np.nan],
-    ("compas", "missing, targeted"): [89.0, 89.0, 81.9, 52.9, 47.8, 42.3],
-    ("adult", "missing, targeted"): [98.8, 97.2, 86.6, 73.0, 62.0, 31.6],
-}
-# As read from the published plot, near a budget of 0.7%.
-PUBLISHED_GROUPS = pd.Series({"Black men": 0, "Black women": 0, "White men": 17, "White women": 27})
 
 
 def training_sets() -> Figures:
@@ -102,7 +91,7 @@ def targeting_helps() -> Figures:
 def bias_set_sizes() -> Figures:
     sizes, rates = load_result("tree-rates").tables["data"].set_index("data"), _rates()
     powers = []
-    for data, bias in PUBLISHED:
+    for data, bias in TREE_RATES:
         column = "log10 possible targeted rows" if "targeted" in bias else "log10 possible rows"
         rows = 10 ** sizes.loc[data, column]
         for added in rates.loc[data, bias]["rows"]:
@@ -115,10 +104,10 @@ def compas_groups() -> Figures:
     groups = load_result("tree-rates").tables["groups"]
     groups = groups.query("percent == 0.7 and bias == 'missing'").set_index(["method", "group"])
     interval, tight = (100 * groups["certified"][method] for method in ("interval", "tight"))
-    require(interval.round() == PUBLISHED_GROUPS, "intervals give the published rate in each group")
+    require(interval.round() == COMPAS_GROUPS, "intervals give the published rate in each group")
     require(groups["unknown"]["tight"] == 0, "the tight method decides every row")
     require(np.ptp(tight) < np.ptp(interval) / 2, "most of the gap goes with a tighter proof")
-    shown = pd.DataFrame({"published": PUBLISHED_GROUPS, "interval": interval, "tight": tight})
+    shown = pd.DataFrame({"published": COMPAS_GROUPS, "interval": interval, "tight": tight})
     return {
         "published_gap": f"{np.ptp(interval):.0f}",
         "true_gap": f"{np.ptp(tight):.0f}",
@@ -158,7 +147,7 @@ def _rates() -> pd.DataFrame:
 
 
 def _compared(data: str, bias: str) -> pd.DataFrame:
-    cells = _rates().loc[data, bias].loc[BUDGETS].assign(published=PUBLISHED[data, bias])
+    cells = _rates().loc[data, bias].loc[TREE_BUDGETS].assign(published=TREE_RATES[data, bias])
     known = cells.dropna(subset="published")
     require(known["certified"].round(1) >= known["published"], "each published rate is reached")
     gap = (cells["interval"].round(1) - cells["published"]).abs()

@@ -3,8 +3,7 @@
 import hashlib
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from dataclasses import asdict, dataclass
 
 from spurious_utils.experiments.runs import OptionError
 
@@ -54,8 +53,8 @@ class Protocol:
         settings = asdict(self)
         if unknown := sorted(changes.keys() - settings.keys()):
             raise OptionError(f"There is no setting {unknown[0]!r}. Use: {', '.join(settings)}.")
-        read = {name: _read(name, text, type(settings[name])) for name, text in changes.items()}
-        return replace(self, **read)
+        settings |= {name: _read(name, changes[name], type(settings[name])) for name in changes}
+        return Protocol(**settings)
 
     def method_names(self, *, has_stylised: bool) -> list[str]:
         """The methods to train. Of StylisedIN and its stand-in, "all" has the one that can run."""
@@ -82,7 +81,7 @@ def slug(method: str) -> str:
     return method.lower().replace(" ", "-")
 
 
-def _read(name: str, text: str, kind: type) -> Any:
+def _read(name: str, text: str, kind: type) -> object:
     if kind is str:
         return text
     if kind is bool:

@@ -4,11 +4,11 @@ import json
 import os
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,6 @@ from torch import nn
 
 from spurious_utils import images, train
 from spurious_utils._files import replacing
-from spurious_utils.data import ImageFiles
 from spurious_utils.experiments.images.protocol import Protocol, slug
 from spurious_utils.experiments.images.results import Predictions
 from spurious_utils.experiments.images.sets import CUE_CONFLICT, STANDARD, ImageSets
@@ -42,10 +41,11 @@ def compare(sets: ImageSets, protocol: Protocol, checkpoints: Path) -> Outcome |
     trainer = _Trainer(protocol, accelerator, checkpoints / protocol.training_key())
     # Whatever can fail in scoring fails now, and not after a day of training.
     found = _describe_images(sets, protocol, accelerator) if accelerator.is_main_process else None
-    scored = {name: trainer.dataset(files) for name, files in sets.scored.items() if found}
-    plain = trainer.dataset(sets.train, augment=True)
+    dataset = partial(images.ImageDataset, size=protocol.size, smallest_crop=protocol.smallest_crop)
+    for_training = partial(dataset, augment=True, in_memory=protocol.in_memory)
+    plain = for_training(sets.train)
     # StylisedIN is plain training on the images together with their stylised copies.
-    with_copies = sets.stylised and trainer.dataset(sets.train + sets.stylised, augment=True)
+    with_copies = sets.stylised and for_training(sets.train + sets.stylised)
     accelerator.print(_plan(sets, methods, trainer.folder), file=sys.stderr)
     costs = []
     for seed in range(protocol.seeds):
@@ -53,10 +53,11 @@ def compare(sets: ImageSets, protocol: Protocol, checkpoints: Path) -> Outcome |
             data = with_copies if with_copies and method == "StylisedIN" else plain
             model, cost = trainer.train(method, seed, data)
             costs.append({"method": method, "seed": seed, **cost})
-            for name, dataset in scored.items():
-                assert found is not None
+            if found is None:
+                continue
+            for name, files in sets.scored.items():
                 found.answers[method, seed, name] = train.predict(
-                    model, dataset, batch_size=protocol.batch_size, workers=protocol.workers
+                    model, dataset(files), batch_size=protocol.batch_size, workers=protocol.workers
                 )
     accelerator.end_training()
     if found is None:
@@ -71,19 +72,9 @@ class _Trainer:
     accelerator: Accelerator
     folder: Path
 
-    def dataset(self, files: ImageFiles, *, augment: bool = False) -> images.ImageDataset:
-        p = self.protocol
-        return images.ImageDataset(
-            files,
-            size=p.size,
-            augment=augment,
-            smallest_crop=p.smallest_crop,
-            in_memory=p.in_memory and augment,
-        )
-
     def train(
         self, method: str, seed: int, data: images.ImageDataset
-    ) -> tuple[nn.Module, dict[str, Any]]:
+    ) -> tuple[nn.Module, dict[str, float]]:
         p, classes = self.protocol, len(data.files.classes)
         checkpoint = self.folder / f"{slug(method)}-seed-{seed}.safetensors"
         model = train.resnet18(classes=classes, width=p.width, seed=seed)
@@ -119,25 +110,22 @@ def _method(name: str, p: Protocol, classes: int, seed: int) -> train.Method:
     biased = partial(
         train.bagnet18, classes=classes, width=p.biased_width, seed=_BIASED_SEED_OFFSET + seed
     )
-    match name:
-        case "vanilla" | "StylisedIN":
-            return train.Vanilla()
-        case "random texture":
-            return train.RandomTexture()
-        case "LearnedMixin":
-            return train.LearnedMixin(biased(), biased_epochs=p.biased_epochs)
-        case "RUBi":
-            return train.RUBi(biased())
-        case "ReBias":
-            return train.ReBias(biased(), width="median")
-        case "MS":
-            return train.MinimumSupervision(fraction=p.fraction)
-        case "random features":
-            return train.RandomFeatures(fraction=p.fraction)
-    raise AssertionError(name)
+    builders: dict[str, Callable[[], train.Method]] = {
+        "vanilla": train.Vanilla,
+        "StylisedIN": train.Vanilla,
+        "random texture": train.RandomTexture,
+        "LearnedMixin": lambda: train.LearnedMixin(biased(), biased_epochs=p.biased_epochs),
+        "RUBi": lambda: train.RUBi(biased()),
+        "ReBias": lambda: train.ReBias(biased(), width="median"),
+        "MS": lambda: train.MinimumSupervision(fraction=p.fraction),
+        "random features": lambda: train.RandomFeatures(fraction=p.fraction),
+    }
+    return builders[name]()
 
 
-def _recall_cost(path: Path, history: train.History, start: tuple[float, float]) -> dict[str, Any]:
+def _recall_cost(
+    path: Path, history: train.History, start: tuple[float, float]
+) -> dict[str, float]:
     """Return the times of an unbroken training, which a rerun reads back; else they are unknown."""
     if history.restored == 0:
         seconds = time.perf_counter() - start[0], time.process_time() - start[1]
@@ -185,7 +173,7 @@ def _plan(sets: ImageSets, methods: list[str], folder: Path) -> str:
     )
 
 
-def _settings(sets: ImageSets, p: Protocol, accelerator: Accelerator) -> dict[str, Any]:
+def _settings(sets: ImageSets, p: Protocol, accelerator: Accelerator) -> dict[str, object]:
     on_gpu = accelerator.device.type == "cuda"
     return {
         **asdict(p),

@@ -5,9 +5,9 @@ A run that several processes share returns None in all but the main one. A modul
 ``--set``, ``--checkpoints`` or ``--download`` lists them in its ``EXTRA_OPTIONS``.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -39,7 +39,7 @@ class Outcome:
 
     tables: dict[str, pd.DataFrame]
     seeds: list[int]
-    settings: dict[str, Any] = field(default_factory=dict)
+    settings: Mapping[str, object] = field(default_factory=dict)
 
 
 def without_path(value: str) -> str:

@@ -12,8 +12,8 @@ published ones, and MS's fraction was not tuned. The small network and its learn
 from a few trials on MNIST's training digits; the test digits played no part.
 """
 
+from dataclasses import asdict, dataclass, replace
 from itertools import product
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,7 @@ from torch import nn
 from spurious_utils import train
 from spurious_utils._progress import progress_bar
 from spurious_utils.data import load_mnist, make_biased_mnist
+from spurious_utils.experiments import published
 from spurious_utils.experiments.runs import OptionError, Options, Outcome
 from spurious_utils.train._randomness import seeded
 
@@ -32,35 +33,40 @@ RATES = (0.99, 0.997, 0.995, 0.999)
 NO_SHORTCUT = 0.1
 _BIASED_SEED_OFFSET = 1000
 
-# Table 1 of Bahng et al. (2020): per cent right on test digits in random colours.
-_PUBLISHED = {
-    0.999: (10.4, 12.1, 13.7, 22.7),
-    0.997: (33.4, 50.2, 43.0, 64.2),
-    0.995: (72.1, 78.2, 90.4, 76.0),
-    0.990: (89.1, 88.3, 93.6, 88.1),
-}
+Convolution = tuple[int, int, int, int]  # Channels, kernel, stride and padding.
 
-# A convolution is (channels, kernel, stride, padding).
-SIZES: dict[str, dict[str, Any]] = {
-    "small": {
-        "pixels": 14,
-        "model": [(16, 4, 2, 0), (48, 4, 1, 0)],
-        "biased": [(16, 1, 5, 0), (32, 1, 1, 0)],
-        "epochs": 5,
-        "biased_epochs": 1,
-        "learning_rate": 1e-2,
-    },
-    "published": {
-        "pixels": 28,
-        "model": [(channels, 7, 1, 3) for channels in (16, 32, 64, 128)],
-        "biased": [(channels, 1, 1, 0) for channels in (16, 32, 64, 128)],
-        "epochs": 80,
-        "biased_epochs": 5,
-        "learning_rate": 1e-3,
-    },
-}
-_SHARED = {"batch_size": 256, "weight_decay": 1e-4, "schedule": "cosine", "fraction": 0.1}
-_FOR_FIT = ("epochs", "batch_size", "learning_rate", "weight_decay", "schedule")
+
+@dataclass(frozen=True)
+class Settings:
+    """The defaults are the published ones, but for MS's fraction."""
+
+    size: str = "published"
+    pixels: int = 28
+    model: tuple[Convolution, ...] = tuple((width, 7, 1, 3) for width in (16, 32, 64, 128))
+    biased: tuple[Convolution, ...] = tuple((width, 1, 1, 0) for width in (16, 32, 64, 128))
+    epochs: int = 80
+    biased_epochs: int = 5
+    learning_rate: float = 1e-3
+    batch_size: int = 256
+    weight_decay: float = 1e-4
+    schedule: str = "cosine"
+    fraction: float = 0.1
+    device: str = "cuda" if torch.cuda.is_available() else "cpu"
+    rates: tuple[float, ...] = RATES
+
+
+SMALL = Settings(
+    size="small",
+    pixels=14,
+    model=((16, 4, 2, 0), (48, 4, 1, 0)),
+    biased=((16, 1, 5, 0), (32, 1, 1, 0)),
+    epochs=5,
+    biased_epochs=1,
+    learning_rate=1e-2,
+    device="cpu",
+)
+SIZES = {"small": SMALL, "published": Settings()}
+_FOR_FIT = ("epochs", "batch_size", "learning_rate", "weight_decay", "schedule", "device")
 
 
 def run(options: Options) -> Outcome:
@@ -69,19 +75,19 @@ def run(options: Options) -> Outcome:
     X, y, X_test, y_test = load_mnist(folder)
     if options.quick:
         X, y, X_test, y_test = X[:512], y[:512], X_test[:200], y_test[:200]
-    X, X_test = _ink(X, settings["pixels"]), _ink(X_test, settings["pixels"])
+    X, X_test = _ink(X, settings.pixels), _ink(X_test, settings.pixels)
     tests = {
         "random colours": make_biased_mnist(X_test, y_test, rate=NO_SHORTCUT, seed=99),
         "own colours": make_biased_mnist(X_test, y_test, rate=1.0),
     }
     seeds, records, restored = [0] if options.quick else [0, 1, 2], [], 0
-    saved = options.checkpoints / f"biased-mnist-{settings['size']}-{len(X)}x{settings['epochs']}"
-    trials = list(product([NO_SHORTCUT, *settings["rates"]], seeds))
+    saved = options.checkpoints / f"biased-mnist-{settings.size}-{len(X)}x{settings.epochs}"
+    trials = list(product([NO_SHORTCUT, *settings.rates], seeds))
     with progress_bar(len(trials), "biased-mnist") as bar:
         for rate, seed in trials:
             data = make_biased_mnist(X, y, rate=rate, seed=seed), y
             for name in METHODS[:1] if rate == NO_SHORTCUT else METHODS:
-                model = network(settings["model"], seed)
+                model = network(settings.model, seed)
                 try:
                     restored += train.fit(
                         model,
@@ -89,25 +95,20 @@ def run(options: Options) -> Outcome:
                         method=_method(name, settings, seed),
                         seed=seed,
                         checkpoint=saved / f"{name}-{rate}-{seed}.safetensors",
-                        device=settings["device"],
                         progress=False,
-                        **{option: settings[option] for option in _FOR_FIT},
+                        **{option: getattr(settings, option) for option in _FOR_FIT},
                     ).restored
                 except train.CheckpointError as error:
                     raise OptionError(str(error)) from error
                 scores = [np.mean(train.predict(model, x) == y_test) for x in tests.values()]
                 records.append((rate, name, seed, *scores))
             bar.update()
-    tables = {
-        "models": pd.DataFrame(records, columns=["rate", "method", "seed", *tests]),
-        "published": pd.DataFrame(
-            [(rate, *row) for rate, row in _PUBLISHED.items()], columns=["rate", *METHODS[:4]]
-        ),
-    }
-    return Outcome(tables, seeds, {**settings, "digits": len(X), "restored_epochs": restored})
+    models = pd.DataFrame(records, columns=["rate", "method", "seed", *tests])
+    facts = {**asdict(settings), "digits": len(X), "restored_epochs": restored}
+    return Outcome({"models": models, "published": published.BIASED_MNIST}, seeds, facts)
 
 
-def network(convolutions: list[tuple[int, int, int, int]], seed: int) -> nn.Module:
+def network(convolutions: tuple[Convolution, ...], seed: int) -> nn.Module:
     """Build convolutions with batch norm, then global pooling and a linear layer."""
     layers: list[nn.Module] = []
     inputs = 3
@@ -120,14 +121,14 @@ def network(convolutions: list[tuple[int, int, int, int]], seed: int) -> nn.Modu
     return nn.Sequential(*layers).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
-def _method(name: str, settings: dict[str, Any], seed: int) -> train.Method:
-    biased = network(settings["biased"], _BIASED_SEED_OFFSET + seed)
+def _method(name: str, settings: Settings, seed: int) -> train.Method:
+    biased = network(settings.biased, _BIASED_SEED_OFFSET + seed)
     return {
         "vanilla": train.Vanilla(),
-        "LearnedMixin": train.LearnedMixin(biased, biased_epochs=settings["biased_epochs"]),
+        "LearnedMixin": train.LearnedMixin(biased, biased_epochs=settings.biased_epochs),
         "RUBi": train.RUBi(biased),
         "ReBias": train.ReBias(biased, width=1.0),
-        "MS": train.MinimumSupervision(fraction=settings["fraction"]),
+        "MS": train.MinimumSupervision(fraction=settings.fraction),
     }[name]
 
 
@@ -137,22 +138,20 @@ def _ink(X: np.ndarray, pixels: int) -> np.ndarray:
     return blocks.mean(axis=(3, 5), dtype=np.float32)
 
 
-def _settings(options: Options) -> dict[str, Any]:
+def _settings(options: Options) -> Settings:
     changes = dict(options.changes)
     size = changes.pop("size", "small")
     if size not in SIZES:
         raise OptionError(f"size must be one of {', '.join(SIZES)}, not {size!r}.")
-    on_gpu = size == "published" and torch.cuda.is_available()
-    settings = {"size": size, **SIZES[size], **_SHARED, "device": "cuda" if on_gpu else "cpu"}
-    settings |= {"rates": RATES[:1], "epochs": 1} if options.quick else {"rates": RATES}
+    settings = replace(SIZES[size], rates=RATES[:1], epochs=1) if options.quick else SIZES[size]
     try:
-        epochs = int(changes.pop("epochs", settings["epochs"]))
-        listed = changes.pop("rates").split(",") if "rates" in changes else settings["rates"]
-        rates = list(dict.fromkeys(map(float, listed)))
+        epochs = int(changes.pop("epochs", settings.epochs))
+        listed = changes.pop("rates").split(",") if "rates" in changes else settings.rates
+        rates = tuple(dict.fromkeys(float(rate) for rate in listed))
     except ValueError as error:
         raise OptionError(f"epochs and rates must be numbers ({error}).") from error
     if changes:
         raise OptionError(f"There is no setting {min(changes)!r}, only size, epochs and rates.")
     if epochs < 1 or not all(NO_SHORTCUT < rate <= 1 for rate in rates):
         raise OptionError("epochs must be 1 or more, and each rate above 0.1 and at most 1.")
-    return settings | {"epochs": epochs, "rates": rates}
+    return replace(settings, epochs=epochs, rates=rates)

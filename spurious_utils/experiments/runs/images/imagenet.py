@@ -16,7 +16,6 @@ from spurious_utils.experiments.images.training import compare
 from spurious_utils.experiments.runs import Options, Outcome
 
 EXTRA_OPTIONS = ("--set", "--checkpoints")
-PUBLISHED = Protocol()
 TRIAL = Protocol(
     size=32,
     width=4,
@@ -30,15 +29,12 @@ TRIAL = Protocol(
     smallest_cell=2,
     workers=0,
 )
-TRIAL_IMAGES_PER_CLASS = 20
 
 
 def run(options: Options) -> Outcome | None:
     """Train and score every method."""
-    protocol = (TRIAL if options.quick else PUBLISHED).changed(options.changes)
+    protocol = (TRIAL if options.quick else Protocol()).changed(options.changes)
     folder = options.data_folder("imagenet/train and imagenet/val")
     train, val = (load_imagenet(folder / "imagenet" / split) for split in ("train", "val"))
-    sets = find_sets(train, val, NINE_CLASSES, folder)
-    if options.quick:
-        sets = sets.thinned(TRIAL_IMAGES_PER_CLASS)
+    sets = find_sets(train, val, NINE_CLASSES, options)
     return compare(sets, protocol, options.checkpoints / "imagenet")

@@ -13,7 +13,7 @@ from spurious_utils.experiments.images.protocol import Protocol
 from spurious_utils.experiments.images.sets import find_sets
 from spurious_utils.experiments.images.training import compare
 from spurious_utils.experiments.runs import Options, Outcome
-from spurious_utils.experiments.runs.images.imagenet import TRIAL, TRIAL_IMAGES_PER_CLASS
+from spurious_utils.experiments.runs.images.imagenet import TRIAL
 
 EXTRA_OPTIONS = ("--set", "--checkpoints", "--download")
 # Width and learning rate were chosen by vanilla's accuracy on a held-out tenth of the training
@@ -37,10 +37,6 @@ NARROW = Protocol(
 def run(options: Options) -> Outcome | None:
     """Train and score every method."""
     protocol = (TRIAL if options.quick else NARROW).changed(options.changes)
-    if not options.download:
-        options.data_folder("tiny-imagenet-200 or its zip file. Or pass --download")
     train, val = load_tiny_imagenet(options.data, download=options.download)
-    sets = find_sets(train, val, SEVEN_CLASSES, options.data)
-    if options.quick:
-        sets = sets.thinned(TRIAL_IMAGES_PER_CLASS)
+    sets = find_sets(train, val, SEVEN_CLASSES, options)
     return compare(sets, protocol, options.checkpoints / "tiny-imagenet")

@@ -17,11 +17,12 @@ import pandas as pd
 
 from spurious_utils._progress import progress_bar
 from spurious_utils.data_bias import Bias, Fake, Flip, Missing, WorkLimitWarning, certify
+from spurious_utils.experiments.published import TREE_BUDGETS
 from spurious_utils.experiments.runs import Options, Outcome
 from spurious_utils.experiments.timing import timed
 from spurious_utils.experiments.tree_data import DEPTHS, Split, read_published_splits
 
-PERCENTS = (0.05, 0.1, 0.2, 0.4, 0.7, 1.0)
+PERCENTS = tuple(TREE_BUDGETS)
 # The paper's tool targets Black defendants with label 1, and women with label 0.
 TARGETS: dict[str, dict[str, Any]] = {
     "compas": {"where": {"African_American": 1}, "label": 1},
