@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from spurious_utils.experiments._foolbox import foolbox
 from spurious_utils.shortcuts import NormBall, SpuriousSet, _batch, worst_member
 from spurious_utils.train import predict
+from spurious_utils.train._methods.vanilla import input_gradient, logits
 from spurious_utils.train._randomness import seeded
-from spurious_utils.train.method import input_gradient, logits
 
 L2_RADIUS, LINF_RADIUS, NOISY_PIXELS = 3.0, 0.25, 200
 _CHUNK = 250

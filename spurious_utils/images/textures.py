@@ -14,10 +14,11 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
 from spurious_utils._checks import check_count
+from spurious_utils._inputs import read_rows
 from spurious_utils._torch import evaluation_mode
-from spurious_utils.train._inputs import read_inputs
+from spurious_utils.train._engine.rows import read_inputs
+from spurious_utils.train._models.images import resnet18
 from spurious_utils.train._randomness import seeded
-from spurious_utils.train.image_models import resnet18
 
 LAYER_NAMES = ("vgg16", "resnet18", "untrained")
 _RESNET_REPOSITORY = "timm/resnet18.a1_in1k"
@@ -90,7 +91,7 @@ def texture_features(images: Dataset | ArrayLike, layers: nn.Module) -> np.ndarr
         # A generator of its own keeps the loader from drawing on the caller's.
         batches = (x for x, _ in DataLoader(images, _BATCH, generator=torch.Generator()))
     else:
-        batches = (x for x in read_inputs(images, layers).split(_BATCH))
+        batches = (x for x in read_inputs(read_rows(images, "images"), layers).split(_BATCH))
     device = next((parameter.device for parameter in layers.parameters()), torch.device("cpu"))
     with evaluation_mode(layers), torch.no_grad():
         return torch.cat([_gram(layers(x.to(device, copy=True))).cpu() for x in batches]).numpy()

@@ -1,4 +1,11 @@
-"""One training loop, and the methods that it can minimise. Needs the ``torch`` extra."""
+"""One training loop, and the methods that it can minimise. Needs the ``torch`` extra.
+
+- ``_fit``: ``fit`` and ``predict``, which check their arguments.
+- ``_methods/``: what to minimise. A new method is one file there, and its name below.
+- ``_models/``: the book's networks.
+- ``_engine/``: ``method`` says what a method may define. ``rows`` and ``stream`` serve the data in
+  ``batches``, ``epochs`` takes the steps on the ``hardware``, and a ``checkpoint`` saves them.
+"""
 
 try:
     import safetensors  # noqa: F401
@@ -12,22 +19,25 @@ except ModuleNotFoundError as error:
         name=error.name,
     ) from error
 
-from spurious_utils.train._checkpoint_file import CheckpointError
-from spurious_utils.train.image_models import bagnet18, resnet18
-from spurious_utils.train.independence import hsic
-from spurious_utils.train.learned_mixin import LearnedMixin
-from spurious_utils.train.loop import CollapseWarning, History, fit, predict
-from spurious_utils.train.method import Method, Vanilla
-from spurious_utils.train.models import digit_cnn, mlp
-from spurious_utils.train.principled import AdversarialTraining, Augmentation, Regularised
-from spurious_utils.train.random_texture import RandomTexture
-from spurious_utils.train.rebias import ReBias
-from spurious_utils.train.resampling import MinimumSupervision, RandomFeatures
-from spurious_utils.train.rubi import RUBi
+from spurious_utils.train._engine.checkpoint_file import CheckpointError
+from spurious_utils.train._engine.method import Method, Stage
+from spurious_utils.train._engine.rows import Batch
+from spurious_utils.train._fit import CollapseWarning, History, fit, predict
+from spurious_utils.train._methods.independence import hsic
+from spurious_utils.train._methods.learned_mixin import LearnedMixin
+from spurious_utils.train._methods.principled import AdversarialTraining, Augmentation, Regularised
+from spurious_utils.train._methods.random_texture import RandomTexture
+from spurious_utils.train._methods.rebias import ReBias
+from spurious_utils.train._methods.resampling import MinimumSupervision, RandomFeatures
+from spurious_utils.train._methods.rubi import RUBi
+from spurious_utils.train._methods.vanilla import Vanilla
+from spurious_utils.train._models.images import bagnet18, resnet18
+from spurious_utils.train._models.small import digit_cnn, mlp
 
 __all__ = [
     "AdversarialTraining",
     "Augmentation",
+    "Batch",
     "CheckpointError",
     "CollapseWarning",
     "History",
@@ -39,6 +49,7 @@ __all__ = [
     "ReBias",
     "RandomTexture",
     "Regularised",
+    "Stage",
     "Vanilla",
     "bagnet18",
     "digit_cnn",

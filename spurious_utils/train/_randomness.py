@@ -1,31 +1,41 @@
-"""Seeded randomness that leaves the caller's generators as they were."""
+"""torch's own generators, which dropout and weight initialisation use."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 import torch
+from torch import Tensor
 
 from spurious_utils._checks import check_count
 
-_CPU = torch.device("cpu")
+CPU = torch.device("cpu")
 
 
 @contextmanager
-def seeded(seed: int, device: torch.device = _CPU) -> Iterator[None]:
-    """Seed torch's own generators, which dropout and weight initialisation use, for a block."""
+def seeded(seed: int, device: torch.device = CPU) -> Iterator[None]:
+    """Seed the CPU's and the device's generators for a block, and then put them back."""
     check_count("seed", seed, least=0)
-    accelerators = [] if device.type == "cpu" else [device]
-    kind = device.type if accelerators else "cuda"
     cudnn = torch.backends.cudnn
-    flags = cudnn.deterministic, cudnn.benchmark
-    with torch.random.fork_rng(devices=accelerators, device_type=kind):
-        # torch.manual_seed would also reseed the devices that were not forked.
-        torch.default_generator.manual_seed(int(seed))
-        for accelerator in accelerators:
-            state = torch.Generator(accelerator).manual_seed(int(seed)).get_state()
-            getattr(torch, kind).set_rng_state(state, accelerator)
-        cudnn.deterministic, cudnn.benchmark = True, False
-        try:
-            yield
-        finally:
-            cudnn.deterministic, cudnn.benchmark = flags
+    states, flags = random_state(device), (cudnn.deterministic, cudnn.benchmark)
+    # torch.manual_seed would also reseed the other devices.
+    cpu, own = (torch.Generator(where).manual_seed(int(seed)) for where in (CPU, device))
+    set_random_state({"cpu": cpu.get_state(), "device": own.get_state()}, device)
+    cudnn.deterministic, cudnn.benchmark = True, False
+    try:
+        yield
+    finally:
+        cudnn.deterministic, cudnn.benchmark = flags
+        set_random_state(states, device)
+
+
+def random_state(device: torch.device) -> dict[str, Tensor]:
+    states = {"cpu": torch.get_rng_state()}
+    if device.type != "cpu":
+        states["device"] = getattr(torch, device.type).get_rng_state(device)
+    return states
+
+
+def set_random_state(states: Mapping[str, Tensor], device: torch.device) -> None:
+    torch.set_rng_state(states["cpu"])
+    if device.type != "cpu":
+        getattr(torch, device.type).set_rng_state(states["device"], device)

@@ -15,8 +15,9 @@ from torch import nn
 
 from spurious_utils import train
 from spurious_utils.shortcuts import Box
-from spurious_utils.train import CheckpointError, MinimumSupervision, _checkpoint_file
-from spurious_utils.train._fingerprint import digest
+from spurious_utils.train import CheckpointError, MinimumSupervision
+from spurious_utils.train._engine import checkpoint_file
+from spurious_utils.train._engine.fingerprint import digest
 from tests.train.small_runs import (
     BOX,
     METHODS,
@@ -306,8 +307,8 @@ def test_a_full_disk_keeps_the_last_checkpoint(path, monkeypatch):
 def test_a_run_that_took_the_path_in_the_meantime_is_not_overwritten(path, monkeypatch):
     other = path.parent.parent / "other"
     fitted("MS", checkpoint=other)
-    arrives = on_call(_checkpoint_file.write, 1, lambda *_: path.write_bytes(other.read_bytes()))
-    monkeypatch.setattr(_checkpoint_file, "write", arrives)
+    arrives = on_call(checkpoint_file.write, 1, lambda *_: path.write_bytes(other.read_bytes()))
+    monkeypatch.setattr(checkpoint_file, "write", arrives)
     with pytest.raises(CheckpointError, match="another run"):
         fitted("Vanilla", checkpoint=path)
     assert path.read_bytes() == other.read_bytes()

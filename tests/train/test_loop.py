@@ -19,6 +19,7 @@ from spurious_utils.train import (
     MinimumSupervision,
     RandomFeatures,
     Regularised,
+    Stage,
     Vanilla,
     digit_cnn,
     fit,
@@ -237,13 +238,13 @@ def test_the_bar_shows_unless_it_is_switched_off():
     ("change", "error", "message"),
     [
         (lambda X, y: {"data": X}, TypeError, r"pair \(X, y\)"),
-        (lambda X, y: {"data": (X, y[1:])}, ValueError, "one label for each of 101"),
+        (lambda X, y: {"data": (X, y[1:])}, ValueError, "one label for each of the 101"),
         (lambda X, y: {"data": (X, 2 * y - 1)}, ValueError, "class numbers"),
-        (lambda X, y: {"data": (X, y / 2)}, ValueError, "class numbers"),
-        (lambda X, y: {"data": (X, np.where(y, np.nan, 0))}, ValueError, "class numbers"),
+        (lambda X, y: {"data": (X, y / 2)}, ValueError, "holds fractions"),
+        (lambda X, y: {"data": (X, np.where(y, np.nan, 0))}, ValueError, "no label in row"),
         (lambda X, y: {"data": (X, y + 1)}, ValueError, "holds class 2"),
         (lambda X, y: {"data": (X, np.where(y, "yes", "no"))}, ValueError, "numbers only"),
-        (lambda X, y: {"data": (X[:0], y[:0])}, ValueError, "must have shape"),
+        (lambda X, y: {"data": (X[:0], y[:0])}, ValueError, "X is empty"),
         (lambda X, y: {"data": (X[:, :3], y)}, ValueError, r"fails on rows of shape \(3,\)"),
         (lambda X, y: {"data": (np.where(X[7, 1] == X, np.nan, X), y)}, ValueError, "row 7"),
         (lambda X, y: {"data": (np.zeros((101, 2, 2), np.uint8), y)}, ValueError, "X / 255"),
@@ -285,3 +286,50 @@ def test_with_torch_but_not_the_whole_extra_the_error_names_the_extra():
     code = "import sys; sys.modules['safetensors'] = None; import spurious_utils.train"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "[torch]" in done.stderr.splitlines()[-1]
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars", "pyarrow"])
+def test_columns_are_matched_by_name_in_any_library(data, library):
+    module = pytest.importorskip(library)
+    make = module.table if library == "pyarrow" else module.DataFrame
+    X, y = data
+    columns = dict(zip("abcd", X.T, strict=True))
+    model, expected = mlp(4), mlp(4)
+    fit(model, (make(columns), make({"y": y})), method=Regularised(Box("d", -2, 2)), **SHORT)
+    fit(expected, data, method=Regularised(BOX), **SHORT)
+    assert same_state(model, expected)
+    backwards = make(dict(reversed(columns.items())))
+    assert np.array_equal(predict(copy.deepcopy(model), backwards), predict(expected, X))
+    with pytest.raises(ValueError, match=r"lacks \['d'\] and adds \['e'\]"):
+        predict(model, make(dict(zip("abce", X.T, strict=True))))
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_a_method_can_have_stages_and_see_groups_and_row_numbers(data, streamed):
+    X, y = map(torch.tensor, data)
+    events, helper = [], mlp(4)
+
+    class TwoStages(Method):
+        def training_stages(self, model, data, epochs):
+            yield Stage(helper, Vanilla(), 2)
+            events.append("helper trained" if not same_state(helper, mlp(4)) else "too early")
+            yield Stage(model, self, epochs)
+
+        def start_epoch(self):
+            events.append("epoch")
+
+        def batch_loss(self, model, batch, rng):
+            assert torch.equal(batch.x, X[batch.rows]) and torch.equal(batch.groups, batch.rows % 3)
+            return Vanilla().loss(model, batch.x, batch.y, rng)
+
+    given = torch.utils.data.TensorDataset(X, y) if streamed else data
+    groups = np.resize(["a", "b", "c"], len(X))
+    history = fit(mlp(4), given, method=TwoStages(), groups=groups, **SHORT)
+    assert events == ["helper trained", "epoch", "epoch", "epoch"]
+    assert (len(history.biased_losses), len(history.losses)) == (2, 3)
+
+
+def test_a_method_may_hold_a_number_named_start_epoch(data):
+    method = Recorder()
+    method.start_epoch = 2
+    assert len(fit(mlp(4), data, method=method, **SHORT).losses) == 3

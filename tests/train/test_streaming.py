@@ -156,7 +156,7 @@ def with_sample_9(x=None, y=0):
         ({"data": with_sample_9(torch.full((4,), math.nan))}, ValueError, "in row 9"),
         ({"data": with_sample_9(y=3)}, ValueError, "holds class 3"),
         ({"data": with_sample_9(y=-1)}, ValueError, "class numbers"),
-        ({"data": with_sample_9(y="cat")}, ValueError, "numbers only"),
+        ({"data": with_sample_9(y="cat")}, ValueError, "text and numbers|numbers only"),
         ({"data": Samples(lambda _: np.zeros((2, 2), np.uint8), [0, 1])}, ValueError, "X / 255"),
         (
             {"data": TensorDataset(torch.ones(9, 4), torch.ones(9)), "balanced": True},

@@ -26,7 +26,7 @@ from spurious_utils.experiments.comparison import choose, error
 from spurious_utils.experiments.digit_attacks import SET_OF_ATTACK, SETS, attack, attacked_error
 from spurious_utils.experiments.runs import Options, Outcome
 from spurious_utils.shortcuts import divergence
-from spurious_utils.train.method import cross_entropy
+from spurious_utils.train._methods.vanilla import cross_entropy
 
 FRACTIONS = (0.1, 0.3, 0.5)
 WEIGHT_DECAYS = (0.0, 0.0001, 0.001)

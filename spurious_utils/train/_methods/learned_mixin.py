@@ -9,8 +9,13 @@ from torch.nn import functional
 
 from spurious_utils._checks import check_count, check_weight
 from spurious_utils._torch import evaluation_mode
-from spurious_utils.train._biased import UsesBiasedModel, features_and_logits, linear_head, probe
-from spurious_utils.train.method import logits
+from spurious_utils.train._methods.biased import (
+    UsesBiasedModel,
+    features_and_logits,
+    linear_head,
+    probe,
+)
+from spurious_utils.train._methods.vanilla import logits
 
 
 class LearnedMixin(UsesBiasedModel):

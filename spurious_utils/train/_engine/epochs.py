@@ -1,6 +1,7 @@
 """The one training loop. ``fit`` checks its arguments and then runs this."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,13 +10,11 @@ import torch
 from torch import Tensor, nn
 
 from spurious_utils._progress import progress_bar
-from spurious_utils.train._batches import epoch_order, split
-from spurious_utils.train._biased import UsesBiasedModel
-from spurious_utils.train._checkpoint import Checkpoint
-from spurious_utils.train._hardware import Hardware
-from spurious_utils.train._inputs import Draw, Rows
-from spurious_utils.train._stream import Stream
-from spurious_utils.train.method import Method
+from spurious_utils.train._engine.batches import Draw, epoch_order, split
+from spurious_utils.train._engine.checkpoint import Checkpoint
+from spurious_utils.train._engine.hardware import Hardware
+from spurious_utils.train._engine.method import Stage
+from spurious_utils.train._engine.rows import TrainingRows
 
 
 class Settings(NamedTuple):
@@ -40,7 +39,7 @@ class Settings(NamedTuple):
 class Run:
     """A run in progress. ``losses`` has an entry for each finished epoch of every stage."""
 
-    data: Rows | Stream
+    data: TrainingRows
     balance: Tensor | None
     settings: Settings
     hardware: Hardware
@@ -48,13 +47,20 @@ class Run:
     losses: list[float]
     progress: bool
 
-    def train(
-        self, model: nn.Module, method: Method, stage: range, name: str, *, last: bool
-    ) -> None:
-        """Train for those of the run's epochs in ``stage`` that are not yet done."""
-        done = len(self.losses) - stage.start
-        if done >= len(stage):
+    def train(self, stages: Iterable[Stage]) -> None:
+        """Train for those epochs of the stages that are not yet done."""
+        if self.checkpoint and self.checkpoint.finished:
             return
+        start = 0
+        for stage in stages:
+            if (done := len(self.losses) - start) < stage.epochs:
+                self._train_stage(stage, done)
+            start += stage.epochs
+        if self.checkpoint:
+            self.checkpoint.save(self.losses)
+
+    def _train_stage(self, stage: Stage, done: int) -> None:
+        model, method, epochs = stage
         settings, hardware, rows = self.settings, self.hardware, len(self.data)
         # One container, so that a parameter which the method shares with the model counts once.
         trained = nn.ModuleList([model, method]).train()
@@ -65,24 +71,24 @@ class Run:
         if self.checkpoint and done:
             self.checkpoint.restore(optimiser, scaler)
         shown = self.progress and hardware.rank == 0
-        with progress_bar((len(stage) - done) * rows, name, show=shown) as bar:
-            for epoch in range(done, len(stage)):
+        with progress_bar((epochs - done) * rows, type(method).__name__, show=shown) as bar:
+            for epoch in range(done, epochs):
                 parts, rng = self._plan(epoch)
                 draw = Draw(settings.seed, epoch, hardware.rank, hardware.processes)
-                if isinstance(method, UsesBiasedModel):
-                    method.start_epoch()
+                # Through the class, since a method may hold a number named start_epoch.
+                type(method).start_epoch(method)
                 total = 0.0
-                for step, (x, y) in enumerate(self.data.batches(parts, hardware.device, draw)):
+                for step, batch in enumerate(self.data.batches(parts, hardware.device, draw)):
                     size = len(parts[step])
                     optimiser.zero_grad()
                     with hardware.autocast():
-                        loss = method.loss(model, x, y, rng)
+                        loss = method.batch_loss(model, batch, rng)
                     scaler.scale(loss).backward()
-                    value = hardware.combine(trained, loss, len(x) / size)
+                    value = hardware.combine(trained, loss, len(batch.x) / size)
                     if not math.isfinite(value):
                         trained.zero_grad()
                         raise _diverged(f"The loss became {value} in epoch {epoch + 1}")
-                    elapsed = (epoch + step / len(parts)) / len(stage)
+                    elapsed = (epoch + step / len(parts)) / epochs
                     optimiser.param_groups[0]["lr"] = settings.rate(elapsed)
                     scaler.step(optimiser)
                     scaler.update()
@@ -90,13 +96,12 @@ class Run:
                     bar.update(size)
                 self.losses.append(total / rows)
                 bar.set_postfix(loss=self.losses[-1], refresh=False)
-                ended = epoch + 1 == len(stage)
-                if ended or self.checkpoint:
+                if epoch + 1 == epochs or self.checkpoint:
                     trained.zero_grad()
                     if not all(weight.isfinite().all() for weight in trained.parameters()):
                         raise _diverged("A weight became NaN or infinite")
                 if self.checkpoint:
-                    self.checkpoint.save(self.losses, optimiser, scaler, finished=last and ended)
+                    self.checkpoint.save(self.losses, optimiser, scaler)
 
     def _plan(self, epoch: int) -> tuple[list[Tensor], np.random.Generator]:
         """Return an epoch's batches, and the generator for the method's draws in this process."""

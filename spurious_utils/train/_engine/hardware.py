@@ -3,10 +3,13 @@
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import torch
 from torch import Tensor, nn
+
+if TYPE_CHECKING:
+    from accelerate import Accelerator
 
 T = TypeVar("T")
 
@@ -19,7 +22,7 @@ class Hardware:
     def __init__(self, device: torch.device) -> None:
         self.device = device
 
-    def autocast(self) -> AbstractContextManager[Any]:
+    def autocast(self) -> AbstractContextManager[object]:
         return nullcontext()
 
     def new_scaler(self) -> torch.amp.GradScaler:
@@ -34,7 +37,7 @@ class Hardware:
         """Return every process's value, in order of rank."""
         return [value]
 
-    def start_alike(self, module: nn.Module, settings: Mapping[str, Any]) -> None:
+    def start_alike(self, module: nn.Module, settings: Mapping[str, object]) -> None:
         """Check that all processes have the same settings, and give them the same weights."""
 
     def combine(self, module: nn.Module, loss: Tensor, share: float) -> float:
@@ -49,7 +52,7 @@ class _Accelerated(Hardware):
     its exchanges after the first step, which can round a resumed run differently.
     """
 
-    def __init__(self, accelerator: Any) -> None:
+    def __init__(self, accelerator: "Accelerator") -> None:
         from accelerate import Accelerator, utils
 
         if not isinstance(accelerator, Accelerator):
@@ -64,7 +67,7 @@ class _Accelerated(Hardware):
         self.precision = accelerator.mixed_precision
         self._accelerator, self._utils = accelerator, utils
 
-    def autocast(self) -> AbstractContextManager[Any]:
+    def autocast(self) -> AbstractContextManager[object]:
         # A weight cached while an attack runs under no_grad would get no gradient afterwards.
         return self._accelerator.autocast(self._utils.AutocastKwargs(cache_enabled=False))
 
@@ -86,7 +89,7 @@ class _Accelerated(Hardware):
     def gather(self, value: T) -> list[T]:
         return self._utils.gather_object([value])
 
-    def start_alike(self, module: nn.Module, settings: Mapping[str, Any]) -> None:
+    def start_alike(self, module: nn.Module, settings: Mapping[str, object]) -> None:
         tensors = [*module.parameters(), *module.buffers()]
         mine = {**settings, "the model's size": sum(tensor.numel() for tensor in tensors)}
         everyone = self.gather(mine)
@@ -120,7 +123,7 @@ class _Accelerated(Hardware):
 
 
 def choose_hardware(
-    model: nn.Module, device: str | torch.device | None, accelerator: Any
+    model: nn.Module, device: str | torch.device | None, accelerator: "Accelerator | None"
 ) -> Hardware:
     if accelerator is None:
         return Hardware(device_of(model) if device is None else _usable(device))

@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from spurious_utils._checks import check_share
-from spurious_utils.train.method import Method, cross_entropy
+from spurious_utils.train._engine.method import Method
+from spurious_utils.train._methods.vanilla import cross_entropy
 
 _PIXELS = (2, 3)
 

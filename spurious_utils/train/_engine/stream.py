@@ -1,30 +1,27 @@
 """Serve a map-style Dataset in batches, holding only a few of them in memory."""
 
 import random
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Sequence, Sized
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset, IterableDataset
 
-from spurious_utils.train._batches import repeats
-from spurious_utils.train._fingerprint import digest
-from spurious_utils.train._inputs import WHOLE, Draw, InputType, check_classes, read_labels
+from spurious_utils._inputs import read_rows
+from spurious_utils._torch import generators_restored
+from spurious_utils.train._engine.batches import WHOLE, Draw, repeats
+from spurious_utils.train._engine.fingerprint import digest
+from spurious_utils.train._engine.rows import Batch, InputType, TrainingRows, class_numbers
 
 _HASHED_AT_ONCE = 64
 
 
-class Stream:
-    """A Dataset of (x, y) pairs, with the same calls as ``Rows``."""
+class Stream(TrainingRows, Dataset):
+    """A Dataset of (x, y) pairs."""
 
-    names = None
-
-    def __init__(self, dataset: Any, model: nn.Module, workers: int) -> None:
-        if isinstance(dataset, IterableDataset) or not hasattr(dataset, "__len__"):
+    def __init__(self, dataset: Dataset, model: nn.Module, workers: int) -> None:
+        if isinstance(dataset, IterableDataset) or not isinstance(dataset, Sized):
             raise TypeError(
                 f"{type(dataset).__name__} must be a map-style Dataset: one with __len__ and "
                 "__getitem__."
@@ -32,83 +29,70 @@ class Stream:
         if len(dataset) == 0:
             raise ValueError(f"The {type(dataset).__name__} is empty.")
         self._dataset, self._workers, self._type = dataset, workers, InputType.of(model)
-        self._classes: int | None = None
+        self._length, self._targets = len(dataset), getattr(dataset, "targets", None)
 
     def __len__(self) -> int:
-        return len(self._dataset)
+        return self._length
 
     def labels(self) -> Tensor:
-        if getattr(self._dataset, "targets", None) is None:
+        if self._targets is None:
             raise ValueError(
                 f"balanced=True needs every label in advance. Give the "
                 f"{type(self._dataset).__name__} a 'targets' attribute that lists them."
             )
-        return read_labels(self._dataset.targets, len(self), "targets")
+        return class_numbers(self._targets, len(self), "targets")
 
-    def check_classes(self, classes: int) -> None:
+    def expect_classes(self, classes: int) -> None:
         """Refuse larger labels from now on. Finding them all now would read the whole data set."""
         self._classes = classes
 
     def fingerprint(self) -> str:
         stated = getattr(self._dataset, "fingerprint", None)
         if stated is not None:
-            return digest([len(self), stated, getattr(self._dataset, "targets", None)])
+            return digest([len(self), stated, self._targets])
         parts = torch.arange(len(self)).split(_HASHED_AT_ONCE)
-        samples = [digest(batch) for batch in self.batches(parts, torch.device("cpu"))]
-        return digest([samples, getattr(self._dataset, "targets", None)])
+        samples = [digest([x, y]) for x, y, *_ in self.batches(parts, torch.device("cpu"))]
+        return digest([samples, self._targets])
 
     def batches(
         self, parts: Sequence[Tensor], device: torch.device, draw: Draw = WHOLE
-    ) -> Iterator[list[Tensor]]:
-        """Yield this process's share of each part."""
+    ) -> Iterator[Batch]:
         counts = repeats(torch.cat(list(parts))).split([len(part) for part in parts])
         keys = [draw.share(torch.stack(pair, 1)) for pair in zip(parts, counts, strict=True)]
         loader = DataLoader(
-            _Batches(self._dataset, keys, draw, self._type),
+            self,
+            sampler=[(draw, batch.numpy()) for batch in keys],
             batch_size=None,
             num_workers=self._workers if len(parts) > 1 else 0,
             pin_memory=device.type == "cuda" and self._workers > 0,
             # Without a generator of its own, the loader would draw from dropout's.
             generator=torch.Generator(),
         )
-        for batch in loader:
-            if isinstance(batch, Exception):
-                raise batch
-            if self._classes is not None:
-                check_classes(batch[1], self._classes)
-            yield [tensor.to(device, non_blocking=device.type == "cuda") for tensor in batch]
+        for part, pair in zip(parts, loader, strict=True):
+            if isinstance(pair, Exception):
+                raise pair
+            self._check_classes(pair[1])
+            yield self._batch(pair[0], pair[1], draw.share(part), device)
 
-
-@dataclass
-class _Batches(Dataset):
-    """Item i is the whole of batch i. Its keys are pairs: a row's number, and its repeat."""
-
-    dataset: Any
-    keys: list[Tensor]
-    draw: Draw
-    input_type: InputType
-
-    def __len__(self) -> int:
-        return len(self.keys)
-
-    def __getitem__(self, batch: int) -> list[Tensor] | Exception:
-        keys = self.keys[batch].tolist()
+    def __getitem__(self, order: tuple[Draw, np.ndarray]) -> list[Tensor] | Exception:
+        """Read a whole batch. Its keys are pairs: a row's number, and its repeat."""
+        draw, keys = order[0], order[1].tolist()
         try:
-            with _generators_restored():
-                samples = [self._sample(index, repeat) for index, repeat in keys]
+            with generators_restored():
+                samples = [self._sample(draw, index, repeat) for index, repeat in keys]
             return self._stack(samples, [index for index, _ in keys])
         except (ValueError, TypeError, OSError) as error:
             # Raised in a worker, the message would come back buried in a second traceback.
             return error
 
-    def _sample(self, index: int, repeat: int) -> tuple[Tensor, Any]:
-        key = (self.draw.epoch, index, repeat)
-        seeds = np.random.SeedSequence(self.draw.seed, spawn_key=key).generate_state(3).tolist()
+    def _sample(self, draw: Draw, index: int, repeat: int) -> tuple[Tensor, object]:
+        key = (draw.epoch, index, repeat)
+        seeds = np.random.SeedSequence(draw.seed, spawn_key=key).generate_state(3).tolist()
         torch.default_generator.manual_seed(seeds[0])
         random.seed(seeds[1])
         np.random.seed(seeds[2])  # noqa: NPY002
         try:
-            sample = self.dataset[index]
+            sample = self._dataset[index]
         except Exception as error:
             error.add_note(f"While reading data[{index}].")
             raise
@@ -126,7 +110,7 @@ class _Batches(Dataset):
         x, y = sample
         return x.detach() if isinstance(x, Tensor) else torch.from_numpy(x.copy()), y
 
-    def _stack(self, samples: list[tuple[Tensor, Any]], indices: list[int]) -> list[Tensor]:
+    def _stack(self, samples: list[tuple[Tensor, object]], indices: list[int]) -> list[Tensor]:
         inputs, labels = zip(*samples, strict=True)
         for index, x in zip(indices, inputs, strict=True):
             if x.shape != inputs[0].shape:
@@ -134,16 +118,5 @@ class _Batches(Dataset):
                     f"data[{index}] has shape {tuple(x.shape)}, but data[{indices[0]}] has "
                     f"{tuple(inputs[0].shape)}. Resize or crop all samples to one shape."
                 )
-        X = self.input_type.convert(torch.stack(inputs), indices)
-        return [X, read_labels(labels, len(X), "y")]
-
-
-@contextmanager
-def _generators_restored() -> Iterator[None]:
-    states = torch.get_rng_state(), random.getstate(), np.random.get_state()  # noqa: NPY002
-    try:
-        yield
-    finally:
-        torch.set_rng_state(states[0])
-        random.setstate(states[1])
-        np.random.set_state(states[2])  # noqa: NPY002
+        X = self._type.convert(read_rows(torch.stack(inputs), "X"), indices)
+        return [X, class_numbers(labels, len(X), "y")]

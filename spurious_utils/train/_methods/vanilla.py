@@ -1,6 +1,4 @@
-"""What a training method is, and the plainest one."""
-
-from collections.abc import Hashable, Sequence
+"""Plain training, and the pieces of it that the other methods share."""
 
 import numpy as np
 import torch
@@ -8,33 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from spurious_utils._torch import class_scores, evaluation_mode
-
-
-class Method(nn.Module):
-    """Base class of training methods: a method turns a batch into a loss.
-
-    A method is a torch module, so ``fit`` moves it to the device, and trains any parameters of its
-    own together with the model's.
-
-    Examples
-    --------
-    >>> class InputNoise(Method):
-    ...     def loss(self, model, x, y, rng):
-    ...         noise = torch.as_tensor(rng.normal(0, 0.1, x.shape)).to(x)
-    ...         return functional.cross_entropy(model(x + noise), y)
-    >>> isinstance(InputNoise(), Method)
-    True
-    """
-
-    def prepare(self, model: nn.Module, x: Tensor, names: Sequence[Hashable] | None) -> None:
-        """Check and set up, before the first step.
-
-        ``x`` holds a few training rows, and ``names`` the columns' names if the data had any.
-        """
-
-    def loss(self, model: nn.Module, x: Tensor, y: Tensor, rng: np.random.Generator) -> Tensor:
-        """Return the batch's loss. Leave ``x`` unchanged, and draw random numbers from ``rng``."""
-        raise NotImplementedError(f"{type(self).__name__} must define loss(model, x, y, rng).")
+from spurious_utils.train._engine.method import Method
 
 
 class Vanilla(Method):
@@ -57,6 +29,17 @@ def logits(model: nn.Module, x: Tensor) -> Tensor:
     if len(scores) != len(x):
         raise ValueError(f"The model returned logits for {len(scores)} rows, not for {len(x)}.")
     return scores
+
+
+def count_classes(model: nn.Module, x: Tensor, role: str = "model") -> int:
+    """Try the model on some rows, without changing it."""
+    with evaluation_mode(model), torch.no_grad():
+        try:
+            return logits(model, x.clone()).shape[1]
+        except RuntimeError as error:
+            raise ValueError(
+                f"The {role} fails on rows of shape {tuple(x.shape[1:])}: {error}"
+            ) from error
 
 
 def cross_entropy(model: nn.Module, x: Tensor, y: Tensor) -> Tensor:

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from spurious_utils._checks import check_weight
-from spurious_utils.train._biased import UsesBiasedModel, features_and_logits, probe
-from spurious_utils.train.independence import (
+from spurious_utils.train._methods.biased import UsesBiasedModel, features_and_logits, probe
+from spurious_utils.train._methods.independence import (
     FEWEST_ROWS,
     hsic_of_kernels,
     is_width,

@@ -4,10 +4,9 @@ import dis
 import hashlib
 import logging
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from types import CodeType, FunctionType, MethodType, ModuleType
-from typing import Any
 
 import numpy as np
 import torch
@@ -16,12 +15,12 @@ from torch import Tensor, nn
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range, slice, torch.dtype)
 _FOLLOWED_GLOBALS = (*_PLAIN, tuple, np.generic, np.ndarray, Tensor, FunctionType, nn.Module)
 # A module's tensors are hashed apart from its settings, and its mode is set by the loop.
-_MODULE_BOOKKEEPING = set(vars(nn.Module())) - {"_modules"}
+_MODULE_BOOKKEEPING = set(vars(nn.Module())) - {"_modules"} | {"feature_names_in_"}
 _HOOKS = ("_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks")
 _LIBRARIES = ("torch", "torchvision", "numpy", "pandas", "spurious_utils", "builtins")
 
 
-def digest(value: Any) -> str:
+def digest(value: object) -> str:
     """Hash arrays, containers, functions and the attributes of other objects, to any depth.
 
     A function counts with its code, defaults and closure, and the global constants, arrays,
@@ -35,7 +34,7 @@ def digest(value: Any) -> str:
     return hasher.hexdigest()[:32]
 
 
-def _pieces(value: Any, parents: tuple[int, ...]) -> Iterator[Any]:
+def _pieces(value: object, parents: tuple[int, ...]) -> Iterator[str | bytes | memoryview]:
     if isinstance(value, np.generic | os.PathLike):
         value = value.item() if isinstance(value, np.generic) else os.fspath(value)
     if isinstance(value, float) and value.is_integer():
@@ -44,7 +43,7 @@ def _pieces(value: Any, parents: tuple[int, ...]) -> Iterator[Any]:
         yield repr(value)
     elif isinstance(value, Tensor):
         yield f"{value.dtype}{tuple(value.shape)}"
-        yield value.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy()
+        yield value.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data
     elif isinstance(value, np.ndarray) and value.dtype.kind in "biufc":
         yield f"{value.dtype}{value.shape}"
         yield value.tobytes()
@@ -57,7 +56,7 @@ def _pieces(value: Any, parents: tuple[int, ...]) -> Iterator[Any]:
             yield from _pieces(part, (*parents, id(value)))
 
 
-def _contents(value: Any) -> list[Any]:
+def _contents(value: object) -> Sequence[object]:
     if isinstance(value, Mapping):
         return list(value.items())
     if isinstance(value, list | tuple):
@@ -99,7 +98,7 @@ def _contents(value: Any) -> list[Any]:
     return [settings, code, *hooks]
 
 
-def _with_weights(value: Any) -> Any:
+def _with_weights(value: object) -> object:
     return [value, value.state_dict()] if isinstance(value, nn.Module) else value
 
 
@@ -110,5 +109,5 @@ def _global_names(code: CodeType) -> Iterator[str]:
             yield from _global_names(constant)
 
 
-def _in_library(value: Any) -> bool:
+def _in_library(value: object) -> bool:
     return (value.__module__ or "").partition(".")[0] in _LIBRARIES

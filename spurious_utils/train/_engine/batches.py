@@ -1,8 +1,25 @@
 """Which rows go into which step of training."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor
+
+
+class Draw(NamedTuple):
+    """Who asks for batches, and when."""
+
+    seed: int = 0
+    epoch: int = 0
+    rank: int = 0
+    processes: int = 1
+
+    def share(self, part: Tensor) -> Tensor:
+        return part if self.processes == 1 else part[self.rank :: self.processes]
+
+
+WHOLE = Draw()
 
 
 def epoch_order(rows: int, rng: np.random.Generator, balance: Tensor | None) -> Tensor:

@@ -12,8 +12,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from spurious_utils.train._fingerprint import digest
+from spurious_utils.train._engine.fingerprint import digest
 
+Record = dict[str, Any]  # As JSON holds it.
 VERSION = 1
 _KEY = "spurious_utils.checkpoint"
 _WAY_OUT = "It is untouched. To train afresh, choose another path or delete the file."
@@ -23,7 +24,7 @@ class CheckpointError(ValueError):
     """A checkpoint belongs to another run, or cannot be read. The file is left as it was."""
 
 
-def read(path: Path, run: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Tensor]] | None:
+def read(path: Path, run: Mapping[str, object]) -> tuple[Record, dict[str, Tensor]] | None:
     """Return this run's record and tensors, or None if nothing has been saved yet."""
     if not path.exists():
         return None
@@ -33,7 +34,7 @@ def read(path: Path, run: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, 
     return record, tensors
 
 
-def write(path: Path, record: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> None:
+def write(path: Path, record: Record, tensors: Mapping[str, Tensor]) -> None:
     """Replace the file in one step, so that it is always a whole checkpoint, old or new."""
     # safetensors refuses tensors that share memory, as tied weights do.
     tensors = {name: value.detach().cpu().contiguous().clone() for name, value in tensors.items()}
@@ -68,13 +69,13 @@ def _draft(path: Path, token: str) -> Path:
     return path.with_name(f"{path.name}.{token}.partial")
 
 
-def _checksum(record: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> str:
+def _checksum(record: Mapping[str, object], tensors: Mapping[str, Tensor]) -> str:
     return digest([json.dumps(record, sort_keys=True), sorted(tensors.items())])
 
 
 def _open(
-    path: Path, run: Mapping[str, Any], *, with_tensors: bool
-) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    path: Path, run: Mapping[str, object], *, with_tensors: bool
+) -> tuple[Record, dict[str, Tensor]]:
     if path.is_dir():
         raise CheckpointError(
             f"{path} is a folder. Name a file, such as {path / 'run.safetensors'}."
@@ -106,7 +107,7 @@ def _open(
     return record, tensors
 
 
-def _change(name: str, saved: Any, now: Any) -> str:
+def _change(name: str, saved: object, now: object) -> str:
     if name.endswith(" (hash)"):
         return f"{name.removesuffix(' (hash)')} changed"
     return f"{name} was {saved!r} and is now {now!r}"

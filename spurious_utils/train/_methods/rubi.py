@@ -6,8 +6,13 @@ import numpy as np
 from torch import Tensor, nn
 from torch.nn import functional
 
-from spurious_utils.train._biased import UsesBiasedModel, features_and_logits, linear_head, probe
-from spurious_utils.train.method import logits
+from spurious_utils.train._methods.biased import (
+    UsesBiasedModel,
+    features_and_logits,
+    linear_head,
+    probe,
+)
+from spurious_utils.train._methods.vanilla import logits
 
 
 class RUBi(UsesBiasedModel):

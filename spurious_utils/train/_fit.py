@@ -3,28 +3,28 @@
 import math
 import os
 import warnings
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
 import torch
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
 from torch.utils.data import Dataset
 
 from spurious_utils._checks import check_count, check_weight
 from spurious_utils._display import PrintsAsTable
+from spurious_utils._inputs import Rows, match_columns, read_labels, read_rows
 from spurious_utils._torch import evaluation_mode
-from spurious_utils.train._biased import UsesBiasedModel
-from spurious_utils.train._checkpoint import Checkpoint
-from spurious_utils.train._epochs import Run, Settings
-from spurious_utils.train._hardware import Hardware, choose_hardware, device_of
-from spurious_utils.train._inputs import Rows, read_inputs, read_rows
-from spurious_utils.train._randomness import seeded
-from spurious_utils.train._stream import Stream
-from spurious_utils.train.method import Method, Vanilla, logits
+from spurious_utils.train._engine.checkpoint import Checkpoint
+from spurious_utils.train._engine.epochs import Run, Settings
+from spurious_utils.train._engine.hardware import Hardware, choose_hardware, device_of
+from spurious_utils.train._engine.method import Method
+from spurious_utils.train._engine.rows import TrainingRows, read_inputs
+from spurious_utils.train._engine.stream import Stream
+from spurious_utils.train._methods.vanilla import Vanilla, count_classes, logits
+from spurious_utils.train._randomness import CPU, seeded
 
 if TYPE_CHECKING:
     from accelerate import Accelerator
@@ -69,9 +69,10 @@ class History(PrintsAsTable):
 
 def fit(
     model: nn.Module,
-    data: tuple[Any, Any] | Dataset,
+    data: tuple[Rows, ArrayLike] | Dataset,
     *,
     method: Method | None = None,
+    groups: ArrayLike | None = None,
     epochs: int = 20,
     batch_size: int = 100,
     learning_rate: float = 1e-3,
@@ -92,12 +93,14 @@ def fit(
     model : torch.nn.Module
         Returns a logit for each class, or a single logit for class 1 of two.
     data : (X, y) or torch.utils.data.Dataset
-        Arrays, tensors or a DataFrame and a Series. ``y`` holds class numbers from 0. A map-style
+        Arrays, tensors, or a table and a column. ``y`` holds class numbers from 0. A map-style
         Dataset of (tensor, label) pairs is read a batch at a time. It may augment a sample with the
         global generators of torch, NumPy or ``random``: they are seeded for each sample from the
         seed, the epoch, its index and how often that index has come up in the epoch.
     method : Method, optional
         What to minimise. The default is :class:`Vanilla`.
+    groups : array, optional
+        Each row's group, for a method that asks for it.
     epochs, batch_size : int
         The number of passes over the data, and of rows in a step.
     learning_rate, weight_decay : float
@@ -157,38 +160,39 @@ def fit(
     settings = Settings(epochs, batch_size, learning_rate, weight_decay, schedule, balanced, seed)
     settings = _checked(model, method, settings)
     check_count("workers", workers, least=0)
-    rows = Stream(data, model, workers) if isinstance(data, Dataset) else read_rows(data, model)
+    rows = Stream(data, model, workers) if isinstance(data, Dataset) else TrainingRows(data, model)
+    if groups is not None:
+        _, numbers = np.unique(read_labels(groups, len(rows), "groups"), return_inverse=True)
+        rows.groups = torch.from_numpy(numbers)
     balance = rows.labels() if balanced else None
     hardware = choose_hardware(model, device, accelerator)
     trained = nn.ModuleDict({"model": model, "method": method}).to(hardware.device)
-    name, lead = type(method).__name__, 0
     # Each process needs its own dropout. The main process's is that of a lone one.
     own_seed = (settings.seed + hardware.rank * _SEED_GAP) % 2**64
     with seeded(own_seed, hardware.device), torch.enable_grad():
         described = _prepare(model, method, rows, settings, hardware)
+        stages = method.training_stages(model, rows, settings.epochs)
         hardware.start_alike(trained, described)
         saved = None
         if checkpoint is not None:
             saved = Checkpoint(checkpoint, trained, described, rows.fingerprint, hardware)
         losses = saved.losses if saved else []
         restored = len(losses)
-        run = Run(rows, balance, settings, hardware, saved, losses, progress)
-        if isinstance(method, UsesBiasedModel):
-            lead = method.biased_epochs
-            run.train(method.biased, Vanilla(), range(lead), f"{name}'s biased model", last=False)
-        run.train(model, method, range(lead, lead + epochs), name, last=True)
+        Run(rows, balance, settings, hardware, saved, losses, progress).train(stages)
         trained.eval()
         collapsed = _warn_of_collapse(model, rows, batch_size)
-    return History(name, tuple(losses[lead:]), collapsed, tuple(losses[:lead]), restored)
+    vars(model)["feature_names_in_"] = rows.names
+    earlier, last = tuple(losses[:-epochs]), tuple(losses[-epochs:])
+    return History(type(method).__name__, last, collapsed, earlier, restored)
 
 
 def predict(
-    model: nn.Module, X: Any, *, batch_size: int = 500, workers: int = 0
+    model: nn.Module, X: Rows | Dataset, *, batch_size: int = 500, workers: int = 0
 ) -> NDArray[np.int64]:
     """Return the class of each row. The model runs in evaluation mode, and is left as it was.
 
-    ``X`` is an array, a tensor, a DataFrame, or a Dataset as ``fit`` takes, which ``workers`` extra
-    processes read.
+    ``X`` is an array, a tensor, a table, or a Dataset as ``fit`` takes, which ``workers`` extra
+    processes read. A table's columns are matched by name to those that ``fit`` saw.
 
     Examples
     --------
@@ -199,14 +203,11 @@ def predict(
     check_count("workers", workers, least=0)
     if isinstance(X, Dataset):
         stream = Stream(X, model, workers)
-        parts = _inputs(stream, torch.arange(len(stream)), batch_size)
-    else:
-        parts = iter(read_inputs(X, model).split(batch_size))
-    return torch.cat([_classes(model, part) for part in parts]).numpy()
-
-
-def _inputs(rows: Rows | Stream, order: Tensor, size: int) -> Iterator[Tensor]:
-    return (x for x, _ in rows.batches(order.split(size), torch.device("cpu")))
+        batches = stream.batches(torch.arange(len(stream)).split(batch_size), CPU)
+        return torch.cat([_classes(model, batch.x) for batch in batches]).numpy()
+    names = getattr(model, "feature_names_in_", None)
+    inputs = read_inputs(match_columns(read_rows(X, "X"), names, "X", "the training rows"), model)
+    return torch.cat([_classes(model, x) for x in inputs.split(batch_size)]).numpy()
 
 
 def _classes(model: nn.Module, x: Tensor) -> Tensor:
@@ -217,12 +218,12 @@ def _classes(model: nn.Module, x: Tensor) -> Tensor:
     return scores.argmax(1).cpu()
 
 
-def _warn_of_collapse(model: nn.Module, rows: Rows | Stream, batch_size: int) -> bool:
+def _warn_of_collapse(model: nn.Module, rows: TrainingRows, batch_size: int) -> bool:
     seen: set[int] = set()
     # Data are often sorted by class, and shuffled rows show a second class sooner.
     order = torch.from_numpy(np.random.default_rng(0).permutation(len(rows)))
-    for part in _inputs(rows, order, batch_size):
-        seen.update(_classes(model, part).tolist())
+    for batch in rows.batches(order.split(batch_size), CPU):
+        seen.update(_classes(model, batch.x).tolist())
         if len(seen) > 1:
             return False
     warnings.warn(
@@ -256,8 +257,8 @@ def _checked(model: nn.Module, method: Method, settings: Settings) -> Settings:
 
 
 def _prepare(
-    model: nn.Module, method: Method, rows: Rows | Stream, settings: Settings, hardware: Hardware
-) -> dict[str, Any]:
+    model: nn.Module, method: Method, rows: TrainingRows, settings: Settings, hardware: Hardware
+) -> dict[str, object]:
     """Try the model and the method on a few rows. Return the facts that identify the run."""
     if min(settings.batch_size, len(rows)) < hardware.processes:
         raise ValueError(
@@ -266,16 +267,9 @@ def _prepare(
         )
     # No more rows than one device will have to hold in training.
     few = torch.arange(min(max(settings.batch_size // hardware.processes, 2), len(rows)))
-    ((x, _),) = rows.batches([few], hardware.device)
-    with evaluation_mode(model), torch.no_grad():
-        try:
-            classes = logits(model, x.clone()).shape[1]
-        except RuntimeError as error:
-            raise ValueError(
-                f"The model fails on rows of shape {tuple(x.shape[1:])}: {error}"
-            ) from error
-    rows.check_classes(classes)
-    method.prepare(model, x, rows.names)
+    (batch,) = rows.batches([few], hardware.device)
+    rows.expect_classes(count_classes(model, batch.x))
+    method.prepare(model, batch.x, rows.names)
     return settings._asdict() | {
         "the number of rows": len(rows),
         "the number of processes": hardware.processes,

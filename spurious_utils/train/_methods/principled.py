@@ -13,7 +13,8 @@ from spurious_utils._torch import evaluation_mode
 from spurious_utils.shortcuts import Box, Combined, NormBall, SpuriousSet, Values, worst_member
 from spurious_utils.shortcuts._sets.base import apply_change
 from spurious_utils.shortcuts._sets.columns import positions
-from spurious_utils.train.method import Method, cross_entropy, logits
+from spurious_utils.train._engine.method import Method
+from spurious_utils.train._methods.vanilla import cross_entropy, logits
 
 
 def _parts_on_columns(spurious: SpuriousSet) -> list[Box | NormBall | Values]:

@@ -1,13 +1,15 @@
 """What the methods that use a second, biased model have in common."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import ExitStack
 
 import torch
 from torch import Tensor, nn
 
 from spurious_utils._torch import class_scores, evaluation_mode
-from spurious_utils.train.method import Method
+from spurious_utils.train._engine.method import Method, Stage
+from spurious_utils.train._engine.rows import TrainingRows
+from spurious_utils.train._methods.vanilla import Vanilla, count_classes
 
 
 class UsesBiasedModel(Method):
@@ -30,21 +32,15 @@ class UsesBiasedModel(Method):
                 "The biased model has no parameter to train. If it is trained already, pass "
                 "biased_epochs=0."
             )
-        with evaluation_mode(model), evaluation_mode(self.biased), torch.no_grad():
-            try:
-                theirs = class_scores(self.biased(x.clone())).shape[1]
-            except RuntimeError as error:
-                raise ValueError(
-                    f"The biased model fails on rows of shape {tuple(x.shape[1:])}: {error}"
-                ) from error
-            ours = class_scores(model(x.clone())).shape[1]
+        ours, theirs = count_classes(model, x), count_classes(self.biased, x, "biased model")
         if ours != theirs:
             raise ValueError(
                 f"The model scores {ours} classes and the biased model {theirs}. Make them equal."
             )
 
-    def start_epoch(self) -> None:
-        """Called by ``fit`` before each epoch of the main model."""
+    def training_stages(self, model: nn.Module, data: TrainingRows, epochs: int) -> Iterator[Stage]:
+        yield Stage(self.biased, Vanilla(), self.biased_epochs)
+        yield Stage(model, self, epochs)
 
 
 def features_and_logits(network: nn.Module, x: Tensor) -> tuple[Tensor, Tensor]:

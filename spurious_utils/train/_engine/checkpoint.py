@@ -4,14 +4,14 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from spurious_utils.train import _checkpoint_file
-from spurious_utils.train._fingerprint import digest
-from spurious_utils.train._hardware import Hardware
+from spurious_utils.train._engine import checkpoint_file
+from spurious_utils.train._engine.fingerprint import digest
+from spurious_utils.train._engine.hardware import Hardware
+from spurious_utils.train._randomness import random_state, set_random_state
 
 
 class Checkpoint:
@@ -25,7 +25,7 @@ class Checkpoint:
         self,
         path: str | os.PathLike[str],
         trained: nn.ModuleDict,
-        settings: Mapping[str, Any],
+        settings: Mapping[str, object],
         data_fingerprint: Callable[[], str],
         hardware: Hardware,
     ) -> None:
@@ -37,15 +37,16 @@ class Checkpoint:
         self._run = hardware.on_main(
             lambda: {**settings, **_describe(trained), "the data (hash)": data_fingerprint()}
         )
-        saved = hardware.on_main(lambda: _checkpoint_file.read(self._path, self._run))
+        saved = hardware.on_main(lambda: checkpoint_file.read(self._path, self._run))
         record, tensors = saved or ({"losses": [], "scaler": {}, "finished": False}, {})
-        if not record["finished"]:
-            hardware.on_main(lambda: _checkpoint_file.make_room(self._path))
+        self.finished: bool = record["finished"]
+        if not self.finished:
+            hardware.on_main(lambda: checkpoint_file.make_room(self._path))
         self.losses: list[float] = record["losses"]
         self._scaler, self._moments = record["scaler"], _section(tensors, "optimiser")
         if saved:
             trained.load_state_dict(_section(tensors, "weights"))
-            _set_random_state(_section(tensors, f"random.{hardware.rank}"), hardware.device)
+            set_random_state(_section(tensors, f"random.{hardware.rank}"), hardware.device)
 
     def restore(self, optimiser: torch.optim.Optimizer, scaler: torch.amp.GradScaler) -> None:
         """Bring back the optimiser of a stage that was stopped part of the way through."""
@@ -59,24 +60,23 @@ class Checkpoint:
     def save(
         self,
         losses: list[float],
-        optimiser: torch.optim.Optimizer,
-        scaler: torch.amp.GradScaler,
-        *,
-        finished: bool,
+        optimiser: torch.optim.Optimizer | None = None,
+        scaler: torch.amp.GradScaler | None = None,
     ) -> None:
+        """Save the run. A finished one has no optimiser."""
         tensors = {f"weights.{name}": value for name, value in self._trained.state_dict().items()}
-        for rank, states in enumerate(self._hardware.gather(_random_state(self._hardware.device))):
+        for rank, states in enumerate(self._hardware.gather(random_state(self._hardware.device))):
             tensors |= {f"random.{rank}.{kind}": state for kind, state in states.items()}
-        if not finished:
+        if optimiser:
             for index, state in optimiser.state_dict()["state"].items():
                 tensors |= {f"optimiser.{index}.{key}": value for key, value in state.items()}
         record = {
             "run": self._run,
             "losses": losses,
-            "scaler": scaler.state_dict(),
-            "finished": finished,
+            "scaler": scaler.state_dict() if scaler else {},
+            "finished": optimiser is None,
         }
-        self._hardware.on_main(lambda: _checkpoint_file.write(self._path, record, tensors))
+        self._hardware.on_main(lambda: checkpoint_file.write(self._path, record, tensors))
 
 
 def _describe(trained: nn.ModuleDict) -> dict[str, str]:
@@ -97,16 +97,3 @@ def _describe(trained: nn.ModuleDict) -> dict[str, str]:
 def _section(tensors: Mapping[str, Tensor], name: str) -> dict[str, Tensor]:
     prefix = f"{name}."
     return {key[len(prefix) :]: value for key, value in tensors.items() if key.startswith(prefix)}
-
-
-def _random_state(device: torch.device) -> dict[str, Tensor]:
-    states = {"cpu": torch.get_rng_state()}
-    if device.type != "cpu":
-        states["device"] = getattr(torch, device.type).get_rng_state(device)
-    return states
-
-
-def _set_random_state(states: Mapping[str, Tensor], device: torch.device) -> None:
-    torch.set_rng_state(states["cpu"])
-    if device.type != "cpu":
-        getattr(torch, device.type).set_rng_state(states["device"], device)

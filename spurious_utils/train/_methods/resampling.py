@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from spurious_utils._checks import check_share
-from spurious_utils.train.method import Method, cross_entropy, input_gradient
+from spurious_utils.train._engine.method import Method
+from spurious_utils.train._methods.vanilla import cross_entropy, input_gradient
 
 Fill = Literal["marginal", "normal", "uniform"] | Callable[[Tensor], Tensor]
 _NAMED_FILLS = ("marginal", "normal", "uniform")

@@ -1,0 +1,1 @@
+"""What runs a method: rows, batches, epochs, hardware and checkpoints."""

@@ -1,0 +1,1 @@
+"""Networks that a seed decides: two small ones, and two for photographs."""
