@@ -27,15 +27,8 @@ def resnet18(*, classes: int, width: int = 64, seed: int = 0) -> nn.Sequential:
     >>> resnet18(classes=9, width=8)(torch.zeros(2, 3, 64, 64)).shape
     torch.Size([2, 9])
     """
-    check_count("width", width)
     with seeded(seed):
-        stem = OrderedDict(
-            conv1=_Conv(3, width, 7, stride=2),
-            bn1=nn.BatchNorm2d(width),
-            relu=nn.ReLU(inplace=True),
-            maxpool=nn.MaxPool2d(3, stride=2, padding=1),
-        )
-        return _network(stem, width, classes, strides=(1, 2, 2, 2), first_kernel=3, kernel=3)
+        return _network(width, classes, wide=True)
 
 
 def bagnet18(*, classes: int, width: int = 64, seed: int = 0) -> nn.Sequential:
@@ -51,14 +44,8 @@ def bagnet18(*, classes: int, width: int = 64, seed: int = 0) -> nn.Sequential:
     >>> bagnet18(classes=9, width=8)(torch.zeros(2, 3, 64, 64)).shape
     torch.Size([2, 9])
     """
-    check_count("width", width)
     with seeded(seed):
-        stem = OrderedDict(
-            conv1=_Conv(3, width, 3),
-            bn1=nn.BatchNorm2d(width),
-            relu=nn.ReLU(inplace=True),
-        )
-        return _network(stem, width, classes, strides=(2, 2, 2, 1), first_kernel=3, kernel=1)
+        return _network(width, classes, wide=False)
 
 
 class _Conv(nn.Conv2d):
@@ -90,21 +77,23 @@ class _Block(nn.Module):
         return change.add_(self.downsample(x)).relu_()
 
 
-def _network(
-    layers: OrderedDict[str, nn.Module],
-    width: int,
-    classes: int,
-    *,
-    strides: tuple[int, ...],
-    first_kernel: int,
-    kernel: int,
-) -> nn.Sequential:
+def _network(width: int, classes: int, *, wide: bool) -> nn.Sequential:
+    """Build ResNet if the features are to see the whole image, and otherwise BagNet."""
+    check_count("width", width)
     check_count("classes", classes, least=2)
+    layers: OrderedDict[str, nn.Module] = OrderedDict(
+        conv1=_Conv(3, width, 7, stride=2) if wide else _Conv(3, width, 3),
+        bn1=nn.BatchNorm2d(width),
+        relu=nn.ReLU(inplace=True),
+    )
+    if wide:
+        layers["maxpool"] = nn.MaxPool2d(3, stride=2, padding=1)
+    strides, kernel = ((1, 2, 2, 2), 3) if wide else ((2, 2, 2, 1), 1)
     inputs = width
     for stage, stride in enumerate(strides):
         outputs = width * 2**stage
         layers[f"layer{stage + 1}"] = nn.Sequential(
-            _Block(inputs, outputs, stride, (kernel if stage else first_kernel, kernel)),
+            _Block(inputs, outputs, stride, (kernel if stage else 3, kernel)),
             _Block(outputs, outputs, 1, (kernel, kernel)),
         )
         inputs = outputs
