@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from graphlib import CycleError, TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -12,13 +13,14 @@ PACKAGE = Path(__file__).parents[1] / "spurious_utils"
 MAY_IMPORT = {
     "data": set(),
     "theory": set(),
-    "data_bias": set(),
+    "groups": set(),
+    "data_bias": {"groups"},
     "trees": {"data_bias"},
-    "shortcuts": {"theory"},
-    "train": {"data", "shortcuts"},
+    "shortcuts": {"groups", "theory"},
+    "train": {"data", "groups", "shortcuts"},
     "images": {"data", "shortcuts", "train"},
-    "plots": {"data", "theory", "data_bias", "shortcuts", "train"},
-    "experiments": {"data", "theory", "data_bias", "shortcuts", "train", "images"},
+    "plots": {"data", "groups", "theory", "data_bias", "shortcuts", "train"},
+    "experiments": {"data", "groups", "theory", "data_bias", "shortcuts", "train", "images"},
     "__main__": {"experiments"},
 }
 # The style imports nothing of ours, so a result that draws itself may use it.
@@ -36,7 +38,7 @@ sys.meta_path.insert(0, Absent())
 """
 
 
-def parts_imported(source, package):
+def names_imported(source, package):
     names = []
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.Import):
@@ -44,7 +46,11 @@ def parts_imported(source, package):
         elif isinstance(node, ast.ImportFrom):
             module = resolve_name("." * node.level + (node.module or ""), package)
             names += [f"{module}.{alias.name}" for alias in node.names]
-    ours = [name for name in names if name.startswith("spurious_utils.")]
+    return [name for name in names if name.startswith("spurious_utils.")]
+
+
+def parts_imported(source, package):
+    ours = names_imported(source, package)
     return {name.split(".")[1] for name in ours if not name.startswith(STYLE)}
 
 
@@ -63,6 +69,41 @@ def test_imports_run_one_way():
             backwards["/".join(path)] = wrong
     assert backwards == {}
     assert parts_imported((PACKAGE / "plots" / "style.py").read_bytes(), STYLE) == set()
+
+
+def import_order(package):
+    """Sort the modules so that each follows all that it imports, even lazily or only for types."""
+    files = {
+        ".".join(file.relative_to(package.parent).with_suffix("").parts): file
+        for file in package.rglob("*.py")
+    }
+    modules = {name.removesuffix(".__init__") for name in files}
+    needs = {
+        name.removesuffix(".__init__"): {
+            imported if imported in modules else imported.rpartition(".")[0]
+            for imported in names_imported(file.read_bytes(), name.rpartition(".")[0])
+        }
+        for name, file in files.items()
+    }
+    return list(TopologicalSorter(needs).static_order())
+
+
+def test_there_is_no_import_circle():
+    order = import_order(PACKAGE)
+    assert order.index("spurious_utils._checks") < order.index("spurious_utils.shortcuts")
+
+
+def test_a_circle_is_seen(tmp_path):
+    (package := tmp_path / PACKAGE.name).mkdir()
+    (package / "a.py").write_text("from spurious_utils.b import g")
+    (package / "b.py").write_text("def g():\n    from . import a")
+    with pytest.raises(CycleError):
+        import_order(package)
+
+
+def test_no_folder_holds_more_than_14_modules():
+    folders = [file.parent for file in PACKAGE.rglob("*.py")]
+    assert {folder.name for folder in folders if folders.count(folder) > 14} == set()
 
 
 @pytest.mark.parametrize(
