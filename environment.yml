@@ -7,7 +7,7 @@ channels:
 dependencies:
   - python>=3.11,<3.14
   - matplotlib-base>=3.8
-  - mlxtend>=0.23
+  - narwhals>=2.0
   - numpy>=2.0
   - openpyxl>=3.1
   - pandas>=2.2
