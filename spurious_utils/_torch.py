@@ -4,14 +4,23 @@ from __future__ import annotations
 
 import random
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
+
+Squash = Literal["sigmoid", "softmax"] | None
+_SQUASHES: dict[str, Squash] = {
+    "sigmoid": "sigmoid",
+    "sigmoid_": "sigmoid",
+    "special_expit": "sigmoid",
+    "softmax": "softmax",
+    "special_softmax": "softmax",
+}
 
 
 @contextmanager
@@ -28,18 +37,72 @@ def evaluation_mode(model: nn.Module) -> Iterator[None]:
             module.training = training
 
 
-def class_scores(output: object) -> Tensor:
-    """Return one score for each class; a single logit is class 1's score against 0."""
+def unpacked(output: object) -> Tensor:
+    """Return the tensor of scores from a module's output, which may hold other things too.
+
+    It is the ``logits`` of a dict or an object, a dict's only tensor, or a tuple's first item.
+    """
     import torch
 
-    if not isinstance(output, torch.Tensor) or output.ndim > 2:
-        found = tuple(output.shape) if hasattr(output, "shape") else type(output).__name__
+    found = output
+    if isinstance(output, Mapping):
+        tensors = [value for value in output.values() if isinstance(value, torch.Tensor)]
+        found = output.get("logits", tensors[0] if len(tensors) == 1 else None)
+    elif isinstance(output, tuple | list) and output and not hasattr(output, "logits"):
+        found = output[0]
+    found = getattr(found, "logits", found)
+    if isinstance(found, torch.Tensor):
+        return found
+    keys = f" with the keys {list(output)}" if isinstance(output, Mapping) else ""
+    raise ValueError(
+        f"The model returned a {type(output).__name__}{keys}. Return a tensor of class scores, "
+        "alone, first in a tuple, or under the name 'logits'."
+    )
+
+
+def final_squash(model: Callable[[Tensor], object], x: Tensor) -> Squash:
+    """Run the model once, and say whether its scores come straight from a sigmoid or a softmax.
+
+    Values cannot tell: logits may lie between 0 and 1 too. TorchScript hides its calls, and so
+    gives None. Call this in evaluation mode.
+    """
+    import torch
+
+    squashed: list[tuple[Squash, Tensor]] = []
+
+    class Watcher(torch.overrides.TorchFunctionMode):
+        def __torch_function__(
+            self, func: Any, types: Any, args: Any = (), kwargs: Any = None
+        ) -> Any:
+            result = func(*args, **(kwargs or {}))
+            if kind := _SQUASHES.get(getattr(func, "__name__", "")):
+                squashed[:] = [(kind, result.clone())]
+            return result
+
+    with torch.no_grad(), Watcher():
+        scores = unpacked(model(x.clone())).flatten()
+    return next((kind for kind, last in squashed if last.flatten().to(scores).equal(scores)), None)
+
+
+def class_scores(output: object, squash: Squash = None) -> Tensor:
+    """Return one logit for each class, undoing ``squash``. A single one is class 1's against 0."""
+    import torch
+
+    scores = unpacked(output)
+    if scores.ndim > 2:
         raise ValueError(
-            f"The model must return a tensor of shape (rows, classes), and returned {found}."
+            "The model must return a tensor of shape (rows, classes), and returned "
+            f"{tuple(scores.shape)}."
         )
-    if output.ndim == 2 and output.shape[1] > 1:
-        return output
-    logit = output.reshape(-1, 1)
+    if squash:
+        # Probabilities round to 0 and 1, where the logit and its gradient would be infinite.
+        scores = scores.to(torch.promote_types(scores.dtype, torch.float32))
+        limits = torch.finfo(scores.dtype)
+        scores = scores.clamp(limits.tiny, 1 - limits.eps / 2)
+        scores = scores.logit() if squash == "sigmoid" else scores.log()
+    if scores.ndim == 2 and scores.shape[1] > 1:
+        return scores
+    logit = scores.reshape(-1, 1)
     return torch.cat([torch.zeros_like(logit), logit], dim=1)
 
 
