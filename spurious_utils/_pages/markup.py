@@ -1,0 +1,79 @@
+"""Pieces of HTML, built so that a user's text cannot become markup."""
+
+from __future__ import annotations
+
+import base64
+import io
+from collections.abc import Iterable, Mapping
+from html import escape
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_WITHOUT_END = {"br", "img", "meta"}
+_SHOWN_DPI, _DRAWN_DPI = 100, 200
+
+
+class Html(str):
+    """Markup that is safe as it stands. Any edit gives a plain str, which is escaped again."""
+
+
+def tag(name: str, *children: object, **attributes: object) -> Html:
+    """Return an element. Write ``class_`` for the attribute ``class``."""
+    opening = name + "".join(
+        f' {key.rstrip("_").replace("_", "-")}="{escape(str(value))}"'
+        for key, value in attributes.items()
+    )
+    inside = "".join(child if isinstance(child, Html) else escape(str(child)) for child in children)
+    return Html(f"<{opening}>" if name in _WITHOUT_END else f"<{opening}>{inside}</{name}>")
+
+
+def paragraph(*parts: object) -> Html:
+    return tag("p", *parts)
+
+
+def bullets(items: Iterable[object]) -> Html:
+    return tag("ul", *(tag("li", item) for item in items))
+
+
+def facts(named: Mapping[str, object]) -> Html:
+    """Return names beside their values. On a phone, each name stands above its value."""
+    return tag("dl", *(tag("div", tag("dt", key), tag("dd", named[key])) for key in named))
+
+
+def table(frame: pd.DataFrame) -> Html:
+    """Return a table that scrolls if it is wide. Format the numbers first; the index heads rows."""
+    names = [frame.index.name or "", *frame.columns]
+    head = tag("thead", tag("tr", *(tag("th", name, scope="col") for name in names)))
+    rows = (
+        tag("tr", tag("th", index, scope="row"), *(tag("td", cell) for cell in cells))
+        for index, *cells in frame.itertuples(name=None)
+    )
+    return tag("div", tag("table", head, tag("tbody", *rows)), class_="scrolls", tabindex=0)
+
+
+def figure(drawing: Figure, caption: str) -> Html:
+    """Embed a figure. One about 5 inches wide is legible on a phone."""
+    png = io.BytesIO()
+    drawing.savefig(png, format="png", dpi=_DRAWN_DPI, bbox_inches="tight", facecolor="white")
+    width = Image.open(png).width * _SHOWN_DPI // _DRAWN_DPI
+    image = tag("img", src=_address(png), alt=caption, width=width)
+    return tag("figure", image, tag("figcaption", caption))
+
+
+def picture(pixels: np.ndarray, alt: str, *, width: int) -> Html:
+    """Embed 8-bit pixels of shape (height, width) or (height, width, 3), this wide on the page."""
+    image, png = Image.fromarray(pixels), io.BytesIO()
+    image.thumbnail((2 * width, 2 * width))
+    image.save(png, format="png")
+    rendering = "pixelated" if image.width < width else "auto"
+    return tag("img", src=_address(png), alt=alt, width=width, style=f"image-rendering:{rendering}")
+
+
+def _address(png: io.BytesIO) -> str:
+    return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()

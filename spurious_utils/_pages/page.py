@@ -1,0 +1,68 @@
+"""One HTML file that needs no other."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from spurious_utils._pages.markup import Html, tag
+
+_LOADS_NOTHING = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_STYLE = """
+:root { color-scheme: light; }
+body { margin: 0; color: #222; background: #fff; font: 16px/1.55 system-ui, sans-serif; }
+main { max-width: 46rem; margin: auto; padding: 1rem 1rem 3rem; overflow-wrap: break-word; }
+h1 { font-size: 1.7rem; line-height: 1.2; }
+h2 { font-size: 1.2rem; margin-top: 2rem; border-bottom: 1px solid #ddd; }
+.verdict { padding: .1rem 1rem; border-left: 5px solid #0072b2; background: #eef6fb; }
+.verdict p:first-child { font-size: 1.15rem; font-weight: 600; }
+dl div { display: grid; grid-template-columns: 11rem minmax(0, 1fr); gap: 0 1rem; margin: .3rem 0; }
+dt { font-weight: 600; }
+dd { margin: 0; }
+li { margin: .35rem 0; }
+ul { padding-left: 1.2rem; }
+figure { margin: 1rem 0; }
+figcaption { color: #555; font-size: .9rem; }
+img { max-width: 100%; height: auto; }
+table { border-collapse: collapse; font-size: .92rem; font-variant-numeric: tabular-nums; }
+th, td { padding: .3rem .6rem; border-bottom: 1px solid #ddd; }
+th, td { text-align: left; vertical-align: top; }
+thead th { border-bottom: 2px solid #999; vertical-align: bottom; }
+/* A shadow at either side shows that there is more to scroll to. */
+.scrolls { overflow-x: auto; margin: 1rem 0; background:
+  linear-gradient(90deg, #fff 40%, #fff0) left / 3rem 100% no-repeat local,
+  linear-gradient(270deg, #fff 40%, #fff0) right / 3rem 100% no-repeat local,
+  linear-gradient(90deg, #0004, #0000) left / 1rem 100% no-repeat scroll,
+  linear-gradient(270deg, #0004, #0000) right / 1rem 100% no-repeat scroll; }
+@media (max-width: 30rem) {
+  dl div { display: block; }
+  table { font-size: .85rem; }
+  th, td { padding: .3rem; }
+}
+@media print { h2 { break-after: avoid; } figure, tr { break-inside: avoid; } }
+"""
+
+
+@dataclass(frozen=True)
+class Page:
+    """A title, the verdict's paragraphs in a box, and sections. An empty section is left out."""
+
+    title: str
+    verdict: Sequence[str]
+    sections: Mapping[str, Sequence[Html]]
+
+    def text(self) -> str:
+        head = tag(
+            "head",
+            tag("meta", charset="utf-8"),
+            tag("meta", name_="viewport", content="width=device-width, initial-scale=1"),
+            tag("meta", http_equiv="Content-Security-Policy", content=_LOADS_NOTHING),
+            tag("title", self.title),
+            tag("style", Html(_STYLE)),
+        )
+        verdict = tag("div", *(tag("p", line) for line in self.verdict), class_="verdict")
+        sections = (
+            tag("section", tag("h2", heading), *pieces)
+            for heading, pieces in self.sections.items()
+            if pieces
+        )
+        body = tag("body", tag("main", tag("h1", self.title), verdict, *sections))
+        return f"<!DOCTYPE html>\n{tag('html', head, body, lang='en')}\n"
