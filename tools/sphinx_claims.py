@@ -1,4 +1,4 @@
-"""The directives of the Claims page: a card for each claim, and a tally of their verdicts."""
+"""The directives of the Claims page: a card for each claim, and a summary of them all."""
 
 import re
 from collections import Counter
@@ -15,7 +15,15 @@ from sphinx.util.docutils import SphinxDirective
 from tools import layout
 from tools.evidence.common import Figures, Unsupported
 
-VERDICTS = ("holds", "holds with a repair", "fails", "not tested at this scale")
+# The summary lists the claims in this order, since a reader learns most from the first.
+VERDICTS = (
+    "fails",
+    "holds with a repair",
+    "not reproduced",
+    "inconclusive",
+    "not tested at this scale",
+    "holds",
+)
 
 
 class Claim(SphinxDirective):
@@ -67,37 +75,40 @@ class Claim(SphinxDirective):
 
 
 class ClaimTally(SphinxDirective):
-    """``{claim-tally}``: how many claims of each verdict each section of the page holds."""
+    """``{claim-tally}``: every claim of the page in one line, behind a filter by verdict."""
 
     def run(self) -> list[nodes.Node]:
         return [nodes.container(classes=["claim-tally"])]
 
 
 def fill_tally(app: Sphinx, doctree: nodes.document) -> None:
-    """Count the verdicts, once the whole page has been read."""
-    for tally in list(doctree.findall(nodes.container)):
-        if "claim-tally" not in tally["classes"]:
-            continue
-        page = next(doctree.findall(nodes.section))
-        sections = [child for child in page if isinstance(child, nodes.section)]
-        counts = {section[0].astext(): _verdicts(section) for section in sections}
-        counts = {title: found for title, found in counts.items() if found}
-        group = nodes.tgroup("", *(nodes.colspec(colwidth=1) for _ in range(len(counts) + 1)))
-        group["cols"] = len(counts) + 1
-        group += nodes.thead("", _row(nodes.Text("Verdict"), list(counts)))
-        rows = [_row(_badge(v), [found[v] for found in counts.values()]) for v in VERDICTS]
-        group += nodes.tbody("", *rows)
-        tally += nodes.table("", group, classes=["colwidths-auto"])
+    """List the claims, once the whole page has been read. The style sheet does the filtering."""
+    containers = list(doctree.findall(nodes.container))
+    cards = [card for card in containers if "verdict" in card]
+    counts = Counter(card["verdict"] for card in cards)
+    choices = [_choice("all", len(cards))] + [_choice(v, counts[v]) for v in VERDICTS if counts[v]]
+    form = (
+        f"<fieldset><legend>Show the claims with this verdict</legend>{''.join(choices)}</fieldset>"
+    )
+    for tally in containers:
+        if "claim-tally" in tally["classes"]:
+            tally += nodes.raw("", form, format="html")
+            ordered = sorted(cards, key=lambda card: VERDICTS.index(card["verdict"]))
+            tally += nodes.bullet_list("", *map(_line, ordered))
 
 
-def _verdicts(section: nodes.section) -> Counter[str]:
-    cards = section.findall(nodes.container)
-    return Counter(card["verdict"] for card in cards if "verdict" in card)
+def _choice(verdict: str, count: int) -> str:
+    style, checked = _style(verdict), " checked" * (verdict == "all")
+    return (
+        f'<label class="verdict {style}"><input type="radio" name="verdict" value="{style}"'
+        f' autocomplete="off"{checked}> {verdict} ({count})</label>'
+    )
 
 
-def _row(label: nodes.Node, values: list[str] | list[int]) -> nodes.row:
-    cells = [nodes.entry("", nodes.paragraph(text=str(v)), classes=["text-right"]) for v in values]
-    return nodes.row("", nodes.entry("", nodes.paragraph("", "", label)), *cells)
+def _line(card: nodes.container) -> nodes.list_item:
+    link = nodes.reference(text=card[0].astext(), refid=card["ids"][0])
+    words = nodes.paragraph("", "", _badge(card["verdict"]), nodes.Text(" "), link)
+    return nodes.list_item("", words, classes=[_style(card["verdict"])])
 
 
 def _badge(verdict: str) -> nodes.inline:

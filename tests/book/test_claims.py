@@ -17,6 +17,7 @@ from tools.build import build
 from tools.evidence import cube, training, trees
 from tools.evidence.common import Unsupported, require
 from tools.layout import ROOT
+from tools.sphinx_claims import VERDICTS
 
 # Sphinx's extensions use calls that Sphinx has deprecated.
 pytestmark = pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
@@ -91,6 +92,12 @@ def test_each_piece_of_evidence_is_used():
         if function.__module__ == module.__name__ and not name.startswith("_")
     }
     assert written - {"training.synthetic_models"} == set(NAMED)
+
+
+def test_the_style_sheet_can_filter_by_each_verdict():
+    style = (ROOT / "book" / "_static" / "claims.css").read_text(encoding="utf-8")
+    for name in (f"verdict-{verdict.replace(' ', '-')}" for verdict in VERDICTS):
+        assert f':has([value="{name}"]:checked) .{name},' in style
 
 
 def test_each_claim_has_its_parts():
@@ -168,13 +175,13 @@ def test_cards_are_filled_and_counted_and_the_picture_has_alt_text(book):
     )
     assert builds(book)
     html = BeautifulSoup((book / "_build/html/book/index.html").read_bytes(), "html.parser")
-    tally = [[cell.text for cell in row.select("th, td")] for row in html.select(".claim-tally tr")]
-    assert tally == [
-        ["Verdict", "One", "Two"],
-        ["holds", "2", "0"],
-        ["holds with a repair", "0", "0"],
-        ["fails", "0", "1"],
-        ["not tested at this scale", "0", "0"],
+    choices = [label.text.strip() for label in html.select(".claim-tally label")]
+    assert choices == ["all (3)", "fails (1)", "holds (2)"]
+    lines = [(line.text.strip(), line.a["href"]) for line in html.select(".claim-tally li")]
+    assert lines == [
+        ("fails Third", "#third"),
+        ("holds First", "#first"),
+        ("holds Second", "#second"),
     ]
     first = html.select_one("#first")
     assert "Equal in 6 of 6 cells." in first.text and len(first.select("tr")) == 7

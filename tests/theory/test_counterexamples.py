@@ -23,7 +23,6 @@ X1 = rule(lambda x1, x2, x3: x1)
 X3 = rule(lambda x1, x2, x3: x3)
 PARITY = rule(lambda x1, x2, x3: x1 ^ x2)
 EITHER = rule(lambda x1, x2, x3: x2 | x3)
-ZERO_AT_100 = BooleanFunction("11110111")
 ONE_AT_001 = BooleanFunction("01000000")
 
 
@@ -68,6 +67,22 @@ def printed_active_sets(f, x):
     return [mask for mask in shared if mask.bit_count() == min(map(int.bit_count, shared))]
 
 
+READINGS = {"words": oracle.active, "equation 3": printed_active_sets}
+NEVER = BooleanFunction("00000000")
+
+
+@pytest.fixture(params=READINGS)
+def reading(request, monkeypatch):
+    """Make the oracle take its active sets from the paper's words, or from its formula."""
+    monkeypatch.setattr(oracle, "active", READINGS[request.param])
+
+
+def test_the_parity_counterexamples_need_the_papers_words(monkeypatch):
+    monkeypatch.setattr(oracle, "active", printed_active_sets)
+    for model in X1, ONE_AT_001:
+        assert any(all(oracle.breaks_a4(model.table, PARITY.table, X3.table, x)) for x in range(8))
+
+
 def test_the_printed_active_set_need_not_fix_the_label():
     assert printed_active_sets("0111", 0b10) == [0]
     assert oracle.active("0111", 0b10) == [0b10]
@@ -91,8 +106,8 @@ def test_c_can_depend_on_how_ties_are_broken():
     assert replace(problem, spurious_features=[2, 3]).terms(X3).c == 1
 
 
-@pytest.mark.parametrize("model", [EITHER, ZERO_AT_100])
-def test_lemma_b1_fails_from_left_to_right(model):
+def test_lemma_b1_fails_from_left_to_right(reading):
+    model = EITHER
     problem = admissible(model, X1, EITHER, "111", "100")
     assert model("111") == X1("111") == EITHER("111")
     assert (difference(model, X1, "111"), problem.worst_loss(model, "111")) == (1, 0)
@@ -101,15 +116,17 @@ def test_lemma_b1_fails_from_left_to_right(model):
     assert not any(oracle.r(model.table, X1.table, 7, b) for b in oracle.active(EITHER.table, 7))
 
 
-@pytest.mark.parametrize(
-    ("model", "desired", "shortcut", "source", "target", "a5", "source_error", "shift"),
-    [
-        (X1, PARITY, X3, "000 101", "010 110", False, 0, 1),
-        (X1, PARITY, X3, "000 000 011 101", "010", True, Fraction(1, 4), Fraction(3, 4)),
-        (EITHER, X1, EITHER, "111", "100", True, 0, 1),
-    ],
-)
-def test_theorem_3_1_fails(model, desired, shortcut, source, target, a5, source_error, shift):
+def test_theorem_3_1_fails_under_both_readings(reading):
+    breaks_theorem_3_1(EITHER, X1, EITHER, "111", "100", True, 0, 1)
+    quarter = Fraction(1, 4)
+    breaks_theorem_3_1(NEVER, X1, X3, "000 000 000 101", "101", True, quarter, 1 - quarter)
+
+
+def test_theorem_3_1_fails_for_a_parity_label():
+    breaks_theorem_3_1(X1, PARITY, X3, "000 101", "010 110", False, 0, 1)
+
+
+def breaks_theorem_3_1(model, desired, shortcut, source, target, a5, source_error, shift):
     problem = admissible(model, desired, shortcut, source, target)
     assert a5_verdicts(problem) == {a5}
     terms = problem.terms(model)
@@ -124,19 +141,20 @@ def test_theorem_3_1_fails(model, desired, shortcut, source, target, a5, source_
     assert problem.core_shift() == shift
 
 
-@pytest.mark.parametrize(
-    ("source", "target", "c", "divergence"),
-    [
-        ("000 110", "110 110", Fraction(1, 2), 0),
-        ("000 000 000 110", "110 110 110 111", Fraction(3, 4), Fraction(1, 4)),
-    ],
-)
-def test_theorem_3_2_fails(source, target, c, divergence):
-    problem = admissible(ONE_AT_001, PARITY, X3, source, target)
+def test_theorem_3_2_fails_under_both_readings(reading):
+    breaks_theorem_3_2(EITHER, X1, EITHER, "000 111", "111 111", Fraction(1, 2), 0)
+
+
+def test_theorem_3_2_fails_for_a_parity_label():
+    breaks_theorem_3_2(ONE_AT_001, PARITY, X3, "000 110", "110 110", Fraction(1, 2), 0)
+
+
+def breaks_theorem_3_2(model, desired, shortcut, source, target, c, divergence):
+    problem = admissible(model, desired, shortcut, source, target)
     assert a5_verdicts(problem) == {True}
-    terms = problem.terms(ONE_AT_001)
-    assert flippable_shares(problem, ONE_AT_001, problem.source) == {terms.c} == {c}
-    assert flippable_shares(problem, ONE_AT_001, problem.target) == {terms.q} == {0}
+    terms = problem.terms(model)
+    assert flippable_shares(problem, model, problem.source) == {terms.c} == {c}
+    assert flippable_shares(problem, model, problem.target) == {terms.q} == {0}
     arguments = (
         [m.table for m in problem.models],
         *map(oracle.numbers, (problem.source, problem.target)),

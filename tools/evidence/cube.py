@@ -11,8 +11,6 @@ FUNCTIONS = theory.all_functions(3)
 SHAPE = BooleanFunction.from_rule(lambda x1, x2, x3: x1)
 COLOUR = BooleanFunction.from_rule(lambda x1, x2, x3: x3)
 EITHER = BooleanFunction.from_rule(lambda x1, x2, x3: x2 | x3)
-PARITY = BooleanFunction.from_rule(lambda x1, x2, x3: x1 ^ x2)
-SPIKE = BooleanFunction.from_rule(lambda x1, x2, x3: (x1, x2, x3) == (0, 0, 1))
 # The paper's Figure 1: colour follows shape in the source, and is independent of it in the target.
 FIGURE_1 = CubeProblem(
     desired=SHAPE,
@@ -46,6 +44,31 @@ def probes() -> Figures:
     return {"functions": len(FUNCTIONS)}
 
 
+def invariance() -> Figures:
+    reversed_colours = replace(FIGURE_1, target=["001", "011", "100", "110"])
+    colours = [sorted(map(COLOUR, points)) for points in (FIGURE_1.source, reversed_colours.target)]
+    shape, colour = reversed_colours.terms(SHAPE), reversed_colours.terms(COLOUR)
+    require(colours[0] == colours[1], "colour has one distribution in both domains")
+    require(colour.source_error < colour.target_error, "an invariant feature can fail")
+    require(shape.c == shape.target_error == 0, "a model that ignores the shortcut does not")
+    return {"colour": colour}
+
+
+def objectives() -> Figures:
+    def both_probes(model: BooleanFunction) -> float:
+        wrong = [
+            any(model(z) != SHAPE(x) for z in theory.subcube(x, fixed=held))
+            for x in FIGURE_1.source
+            for held in ([1, 2], [2, 3])
+        ]
+        return sum(wrong) / len(FIGURE_1.source)
+
+    require([FIGURE_1.terms(f).c <= both_probes(f) for f in FUNCTIONS], "(16) is an upper bound")
+    least = min(map(both_probes, FUNCTIONS))
+    require(both_probes(SHAPE) == both_probes(COLOUR) == least, "the two rules tie at its minimum")
+    return {"least": f"{least:g}"}
+
+
 def a4() -> Figures:
     allowed = sum(theory.check_a4(replace(FIGURE_1, models=[f])).holds for f in FUNCTIONS)
     require(allowed < len(FUNCTIONS) / 4, "A4 rules out most functions")
@@ -53,15 +76,15 @@ def a4() -> Figures:
 
 
 def lemma_b1() -> Figures:
-    case = _counterexample(EITHER, SHAPE, EITHER, source=["111"], target=["100"])
+    case = _counterexample(source=["111"], target=["100"])
     d, r = theory.difference(EITHER, SHAPE, "111"), case.worst_loss(EITHER, "111")
     require(d > r, "the printed lemma has a counterexample")
     return {"d": d, "r": r}
 
 
 def theorem_3_1() -> Figures:
-    case = _counterexample(SHAPE, PARITY, COLOUR, source=["000", "101"], target=["010", "110"])
-    terms = case.terms(SHAPE)
+    case = _counterexample(source=["111"], target=["100"])
+    terms = case.terms(EITHER)
     excess = terms.target_error - terms.source_error - terms.c
     require(0 < excess <= case.core_shift(), "the bound fails as printed, and holds with τ")
     return {"terms": terms}
@@ -84,11 +107,14 @@ def joint_error() -> Figures:
 
 
 def theorem_3_2() -> Figures:
-    case = _counterexample(SPIKE, PARITY, COLOUR, source=["000", "110"], target=["110", "110"])
-    terms, divergence = case.terms(SPIKE), case.divergence()
-    change = terms.target_robust_accuracy - terms.source_robust_accuracy
-    require(theory.check_a5(case).holds and terms.q == 0, "A5 holds and q is 0")
-    require(divergence < terms.c <= divergence + change, "only the repaired theorem holds")
+    case = _counterexample(source=["000", "111"], target=["111", "111"])
+    terms, divergence = case.terms(EITHER), case.divergence()
+    require(terms.q == 0, "q is 0")
+    require(divergence < terms.c, "the printed theorem has a counterexample")
+    for model in FUNCTIONS:
+        paired = replace(FIGURE_1, models=[model, SHAPE.complement()])
+        found = paired.terms(model)
+        require(found.c <= paired.divergence() + found.q, "it holds if only the colour shifts")
     return {"terms": terms, "divergence": divergence}
 
 
@@ -107,18 +133,10 @@ def tighter_bound() -> Figures:
     return {"shape": shape, "colour": colour, "divergence": divergence}
 
 
-def _counterexample(
-    model: BooleanFunction,
-    desired: BooleanFunction,
-    shortcut: BooleanFunction,
-    *,
-    source: list[str],
-    target: list[str],
-) -> CubeProblem:
-    models = [model, desired, shortcut, desired.complement()]
-    case = CubeProblem(
-        desired=desired, shortcut=shortcut, source=source, target=target, models=models
-    )
-    checks = theory.check_a2, theory.check_a3, theory.check_a4
-    require([check(case).holds for check in checks], "the counterexample meets A2 to A4")
+def _counterexample(*, source: list[str], target: list[str]) -> CubeProblem:
+    """The model is the shortcut, x2 or x3. A2 to A5 hold under both readings of equation (3)."""
+    models = [EITHER, SHAPE, SHAPE.complement()]
+    case = CubeProblem(desired=SHAPE, shortcut=EITHER, source=source, target=target, models=models)
+    checks = theory.check_a2, theory.check_a3, theory.check_a4, theory.check_a5
+    require([check(case).holds for check in checks], "the counterexample meets A2 to A5")
     return case

@@ -1,6 +1,7 @@
 """Evidence on the paper's experiments, from the recorded runs of chapters 6 to 9."""
 
 import pandas as pd
+from scipy import stats
 
 from spurious_utils.experiments import load_result
 from spurious_utils.experiments.comparison import choose, paired_differences
@@ -20,7 +21,10 @@ def synthetic_models() -> pd.DataFrame:
 
 
 def shortcut_is_learnt() -> Figures:
-    plain = _means(synthetic_models()).loc["vanilla", "noise-free", 1.0]
+    models = synthetic_models()
+    drop = _interval(models["target error"] - models["source error"])["low"]["vanilla"]
+    require(drop.xs(1.0, level="rate") > 0, "plain training is clearly worse on the target")
+    plain = _means(models).loc["vanilla", "noise-free", 1.0]
     require(plain["source error"] < 0.05, "plain training fits the source")
     require(plain["target error"] > 0.4, "plain training is near a guess on the target")
     return {"source": percent(plain["source error"]), "target": percent(plain["target error"])}
@@ -28,9 +32,20 @@ def shortcut_is_learnt() -> Figures:
 
 def attack_estimates_c() -> Figures:
     models = synthetic_models()
-    gap = models[PROVED] - models[ATTACKED]
-    require((gap < 0.01).mean() > 0.5, "an attack is within a point of the proof for most networks")
-    return {"close": count(gap < 0.01), "widest": f"{100 * gap.max():.0f}"}
+    # A saturated attack cannot fall short, and a network cut off from the box has c = 0.
+    telling = models[models[ATTACKED] < 0.99].drop("regularised")
+    gap = telling[PROVED] - telling[ATTACKED]
+    robust, others = gap["adversarial"], gap.drop("adversarial")
+    require(robust < 0.01, "the attack is within a point for adversarially trained networks")
+    require(others >= 0.01, "the attack is not known to be within a point for the others")
+    return {
+        "audits": len(models),
+        "trivial": len(models) - len(telling),
+        "robust": len(robust),
+        "networks": len(robust.groupby(["labels", "seed"])),
+        "others": len(others),
+        "gaps": _points(others),
+    }
 
 
 def adversarial_training() -> Figures:
@@ -103,11 +118,11 @@ def ms_behind_the_oracle() -> Figures:
 
 
 def c_on_synthetic_data() -> Figures:
-    means = _means(synthetic_models())
+    models = synthetic_models()
     # The attack's value flatters c and the proved one does not, so each side gets the harder test.
-    looser = _miss(means, ATTACKED) > _miss(means, BY_DIVERGENCE)
-    closer = _miss(means, PROVED) < _miss(means, BY_DIVERGENCE)
-    require(looser[["vanilla", "MS"]], "D is the closer for plain training and MS")
+    looser = _further_than_d(models, ATTACKED)["low"] > 0
+    closer = _further_than_d(models, PROVED)["high"] < 0
+    require(looser[["vanilla", "MS"]], "D is clearly the closer for plain training and MS")
     require(closer[["adversarial", "regularised"]], "c is the closer for the robust models")
     require(closer["augmentation"].mean() > 0.5, "c is mostly the closer for the oracle")
     return {"oracle": count(closer["augmentation"])}
@@ -118,6 +133,7 @@ def ms_on_digits() -> Figures:
     models = _digit_models()
     gaps = _ms_minus("vanilla", models).loc[success > 0.1]
     require(gaps["difference"] < 0, "MS has the lower mean error on every attack that works")
+    require((gaps["high"] >= 0).any(), "the gain is unclear on some attack")
     control = _ms_minus("random features", models)
     require(control["low"] * control["high"] <= 0, "MS is like its control on MNIST")
     errors = _means(models)["target error"].unstack("method")
@@ -140,11 +156,10 @@ def ms_behind_on_digits() -> Figures:
 
 
 def c_on_digits() -> Figures:
-    means = _means(_digit_models())
-    closer = _miss(means, ATTACKED) < _miss(means, BY_DIVERGENCE)
+    closer = _further_than_d(_digit_models(), ATTACKED)["high"] < 0
     by_attack = closer.groupby("attack").all()
     require(by_attack.drop("salt and pepper"), "c is the closer on the other attacks")
-    require(~closer.xs("salt and pepper", level="attack"), "D is the closer on salt and pepper")
+    require(~closer.xs("salt and pepper", level="attack"), "c is not on salt and pepper")
     return {"closer": count(by_attack)}
 
 
@@ -181,10 +196,13 @@ def _digit_models() -> pd.DataFrame:
 
 
 def _principled(method: str) -> Figures:
-    means = _means(synthetic_models())
-    ours, plain = means.loc[method], means.loc["vanilla"]
-    require(ours[PROVED] < plain[ATTACKED], f"error + c is lower for {method} than for vanilla")
-    require(ours["target error"] < plain["target error"], f"{method} has the lower target error")
+    models = synthetic_models()
+    ours, plain = models.loc[method], models.loc["vanilla"]
+    bound = _interval(ours[PROVED] - plain[ATTACKED])
+    target = _interval(ours["target error"] - plain["target error"])
+    require(bound["high"] < 0, f"error + c is clearly lower for {method} than for vanilla")
+    require(target["high"] < 0, f"{method} clearly has the lower target error")
+    ours, plain = _means(ours), _means(plain)
     return {
         "ours": percent(ours.loc["noise-free", PROVED].max()),
         "plain": percent(plain.loc["noise-free", ATTACKED].min()),
@@ -202,8 +220,18 @@ def _ms_minus(rival: str, models: pd.DataFrame) -> pd.DataFrame:
     return gaps.xs("MS", level="method")[["difference", "low", "high"]]
 
 
-def _miss(means: pd.DataFrame, estimate: str) -> pd.Series:
-    return (means[estimate] - means["target error"]).abs()
+def _interval(gaps: pd.Series) -> pd.DataFrame:
+    """Return the 95% interval of each setting's mean gap. The seed is the index's last level."""
+    settings = gaps.index.names[:-1]
+    grouped = gaps.groupby(settings)
+    margin = grouped.sem() * stats.t.ppf(0.975, grouped.count() - 1)
+    return pd.DataFrame({"low": grouped.mean() - margin, "high": grouped.mean() + margin})
+
+
+def _further_than_d(models: pd.DataFrame, estimate: str) -> pd.DataFrame:
+    """By how much more an estimate misses the target error than error + D does."""
+    misses = models[[estimate, BY_DIVERGENCE]].sub(models["target error"], axis=0).abs()
+    return _interval(misses[estimate] - misses[BY_DIVERGENCE])
 
 
 def _points(gaps: pd.Series) -> str:
