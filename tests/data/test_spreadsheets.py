@@ -40,13 +40,15 @@ def read(tmp_path):
     return read
 
 
-def workbook(**sheets):
+def workbook(merge="", **sheets):
     book = openpyxl.Workbook()
     book.remove(book.active)
     for name, rows in sheets.items():
         sheet = book.create_sheet(name)
         for row in rows:
             sheet.append(row)
+        for cells in merge.split():
+            sheet.merge_cells(cells)
     book.save(saved := io.BytesIO())
     return saved.getvalue()
 
@@ -102,6 +104,61 @@ def test_a_formula_gives_its_saved_value(read):
             content = content.replace(b"1+1</f><v>", b"1+1</f><v>2")
             new.writestr(name, content.replace(b'<c r="B2"', b'<c r="B2" t="str"'))
     assert read(edited.getvalue()).fillna(-1).iloc[0].tolist() == [2, -1, 5]
+
+
+@pytest.mark.parametrize(
+    ("rows", "merge", "expected"),
+    [
+        # Down, across, and both.
+        (["town n", "Ayr 1", "_ 2", "Ely 3", "_ 4"], "A2:A3 A4:A5", "Ayr 1, Ayr 2, Ely 3, Ely 4"),
+        (["town a b", "Ayr 7 _", "Ely 1 2"], "B2:C2", "Ayr 7 7, Ely 1 2"),
+        (["town a b", "Ayr 7 _", "Ely _ _", "Rye 1 2"], "B2:C3", "Ayr 7 7, Ely 7 7, Rye 1 2"),
+        # A title, and a header of two levels.
+        (["Loans _", "town n", "Ayr 1", "_ 2"], "A1:B1 A3:A4", "Ayr 1, Ayr 2"),
+        (["town Debt _", "_ a b", "Ayr 1 2", "Ely 3 4"], "A1:A2 B1:C1", "Ayr 1 2, Ely 3 4"),
+        # Records two lines high, a column two cells wide, and ranges past the table.
+        (["town n", "Ayr 1", "_ _", "Ely 2"], "A2:A3 B2:B3", "Ayr 1, Ely 2"),
+        (["town _ n", "Ayr _ 1", "Ely _ 2"], "A1:B1 A2:B2 A3:B3", "Ayr 1, Ely 2"),
+        (["town n", "Ayr 1", "_ 2"], "A2:A40 F1:G2 A50:B51", "Ayr 1, Ayr 2"),
+    ],
+)
+def test_merged_cells_are_filled(read, rows, merge, expected):
+    cells = [[None if cell == "_" else cell for cell in row.split()] for row in rows]
+    frame = read(workbook(merge, loans=cells))
+    assert frame.columns[0] == "town"
+    assert ", ".join(" ".join(map(str, row)) for row in frame.to_numpy()) == expected
+
+
+def test_a_heading_merged_across_the_table_is_pointed_out(read):
+    rows = [["town", "n"], ["Ayr", 1], ["South"], ["Rye", 2]]
+    with pytest.warns(TableWarning, match="Line 3 is one merged cell, 'South'"):
+        assert read(workbook("A3:B3", loans=rows))["n"].sum() == 3
+
+
+@pytest.mark.parametrize(
+    "codes",
+    [["250.1", "250.10"], ["401", "401.0"], ["2E3", "2000"], ["0.1", "0.10000000000000001"]],
+)
+def test_codes_that_would_be_one_number_can_be_kept_apart(read, codes):
+    content = "code,n\n" + "".join(f"{code},1\n" for code in codes)
+    with pytest.warns(TableWarning, match=rf"line 3 has '{codes[1]}'.* text=\['code'\]"):
+        assert read(content)["code"].nunique() == 1
+    assert read(content, text=["code"])["code"].tolist() == codes
+
+
+def test_one_amount_in_two_styles_is_no_cause_for_doubt(read):
+    frame = read('x,y\n"1,000.5",0.0\n1000.5,-0.0\n+1000.5,0\n')
+    assert frame.nunique().tolist() == [1, 1]
+
+
+def test_a_frequent_word_among_numbers_is_named_and_each_fix_works(read):
+    content = "fee,n\n$5,1\n$6,1\n" + "waived,1\n" * 20
+    with pytest.warns(TableWarning, match="line 4 has 'waived' in column 'fee'"):
+        read(content)
+    assert read(content, missing=["waived"])["fee"].sum() == 11
+    assert read(content, text="fee")["fee"][0] == "$5"
+    assert read("flat,n\nA,1\nB,1\n7,1\n")["flat"].tolist() == ["A", "B", "7"]
+    assert "leading zeros" in read("x,y\n05,1\n7,1\n").attrs["notes"][0]
 
 
 def test_several_sheets_need_a_choice(read):
@@ -245,7 +302,7 @@ def test_no_row_of_a_file_without_a_header_is_lost(read):
         (workbook(one=[["x", "y"], [1.234, 1], ["2,5", 1]]), "decimal mark or unit differs", 2),
         ('y,x\n"1,2",1.250\n', "Read as decimals: line 2 has '1.250'", 1),
         ('n\tx\n1\t"Great\n2\tdull\n3\ta 5" screen\n', "Line 2 has a stray quotation", 3),
-        ('x,y\na,1\n",2\n",3\n', "Line 3 opens a quotation that takes in", 2),
+        ('x,y\na,1\n",2\n",3\nb,4\n', "Line 3 opens a quotation that takes in", 3),
         ("Loans, May\nx,y\n" + "Ulm,yes\nKiel,no\n" * 3, "Line 2 looks like names too", 7),
         ("x\n1\n\n2\n", "could be empty cells", 2),
         ("x y\na 2\nb 4\n", "pass separator=' '", 2),
@@ -339,7 +396,13 @@ def test_objects_are_saved_as_they_are(tmp_path):
 def test_bad_arguments(read, tmp_path):
     with pytest.raises(FileNotFoundError, match="folder"):
         read_table(tmp_path)
-    for options in ({"decimal": ";"}, {"separator": "tab"}, {"header": 9}, {"encoding": "x"}):
+    for options in (
+        {"decimal": ";"},
+        {"separator": "tab"},
+        {"header": 9},
+        {"encoding": "x"},
+        {"text": "y"},
+    ):
         with pytest.raises(ValueError, match=f"{next(iter(options))}="):
             read("x\n1\n", **options)
     with pytest.raises(ValueError, match="ends in .csv"):

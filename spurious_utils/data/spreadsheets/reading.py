@@ -13,8 +13,6 @@ from spurious_utils.data.spreadsheets.layout import Layout, find_table
 from spurious_utils.data.spreadsheets.notes import Notes, TableWarning
 from spurious_utils.data.spreadsheets.values import Column, choose_mark
 
-_MOSTLY = 0.7
-
 
 def read_table(
     path: str | PathLike[str],
@@ -22,6 +20,7 @@ def read_table(
     columns: Sequence[Hashable] | None = None,
     like: pd.DataFrame | None = None,
     missing: Collection[str] = ("?",),
+    text: Collection[Hashable] = (),
     header: int | None = None,
     separator: str | None = None,
     decimal: str | None = None,
@@ -41,6 +40,8 @@ def read_table(
         none, the order of the columns, and which of them are text.
     missing : list of str
         Cells that count as empty. Among numbers, so do ``NA``, ``null``, ``-`` and the like.
+    text : list, optional
+        The columns to keep as they are written, such as codes that look like numbers.
     header : int, optional
         The line that holds the names, counted from 1, or 0 if none does.
     separator, decimal, encoding, sheet : str, optional
@@ -55,7 +56,7 @@ def read_table(
     Warns
     -----
     TableWarning
-        If a guess could be wrong, or a column of numbers holds a word.
+        If a guess could be wrong, a column of numbers holds a word, or two codes become one number.
 
     Examples
     --------
@@ -78,15 +79,18 @@ def read_table(
         raise FileNotFoundError(f"{path.absolute()} {found}. Give a CSV, TSV or xlsx file.")
     known = list(columns if columns is not None else [] if like is None else like.columns)
     missing = {missing} if isinstance(missing, str) else set(map(str, missing))
+    text = [text] if isinstance(text, str) else text
     try:
         grid = read_grid(path, separator, encoding, sheet, notes)
         layout = find_table(grid, header, known, missing, notes)
         names = _names(layout, known, columns is not None, header == 0, notes)
+        if unknown := [name for name in text if name not in names]:
+            raise ValueError(f"text= names {unknown[0]!r}, and its columns are {names}.")
         found_columns = [
             Column(name, cells, layout.lines, missing, grid.separator is None)
             for name, cells in zip(names, layout.cells.T, strict=True)
         ]
-        frame = _convert(found_columns, like, decimal, grid.separator, notes)
+        frame = _convert(found_columns, like, text, decimal, grid.separator, notes)
     except ValueError as error:
         cause = " ".join([str(error), *notes.doubts[:1]])  # A wrong guess may lie behind it.
         raise ValueError(f"Cannot read {path.name}: {cause}") from error.__cause__
@@ -150,6 +154,7 @@ def _names(
 def _convert(
     columns: list[Column],
     like: pd.DataFrame | None,
+    text: Collection[Hashable],
     decimal: str | None,
     separator: str | None,
     notes: Notes,
@@ -163,12 +168,13 @@ def _convert(
     for column in columns:
         model = types.get(column.name)
         numeric = model is not None and is_numeric_dtype(model) and not is_bool_dtype(model)
-        if model is not None and not is_numeric_dtype(model):
+        if column.name in text or (model is not None and not is_numeric_dtype(model)):
             values = column.as_text()
         elif (truth_values := column.as_truth_values()) is not None:
             values = truth_values
         elif column.has_leading_zeros and not numeric:
             values = column.as_text()
+            notes.add(f"Column {column.name!r} stays text: as numbers it would lose leading zeros.")
         elif column.marks and (decimal is None or decimal in column.marks):
             mark = decimal or choose_mark(column, proven, separator, notes)
             values = column.as_numbers(mark, notes)
@@ -182,14 +188,17 @@ def _convert(
 
 
 def _report_obstacle(column: Column, decimal: str | None, numeric: bool, notes: Notes) -> None:
-    cell, share_of_numbers = column.obstacle(decimal)
+    cell = column.obstacle(decimal)
     fix = f"Mend the cell, or pass missing=['?', {cell!r}] if it means that there is no value."
-    if share_of_numbers == 1:
+    if not column.words:
         fix = "Its decimal mark or unit differs from the others', or from decimal=. Use one."
     if numeric:
         raise ValueError(f"{column.locate(cell)}, where like= has numbers. {fix}")
-    if share_of_numbers >= _MOSTLY:
-        notes.doubt(f"A column of numbers stays text, because {column.locate(cell)}. {fix}")
+    if column.is_mostly_numbers:
+        notes.doubt(
+            f"A column of numbers stays text, because {column.locate(cell)}. {fix} "
+            f"If it is meant as text, pass text=[{column.name!r}]."
+        )
 
 
 def _drop_full_stops(

@@ -18,6 +18,7 @@ _UNMARKED, _MARKED = (re.compile(_FORMULA.format(mark)) for mark in ("", "'"))
 _UNIT = re.compile(r"^([+\-−]?)([$€£¥])\s*|\s*([$€£¥%])$")
 _CODE = re.compile(r"0[0-9][0-9.]*")
 _NARROW = str.maketrans("０１２３４５６７８９．，＋－", "0123456789.,+-")
+_MOSTLY = 0.7
 _TRUTH = {"true": True, "false": False}
 
 
@@ -85,6 +86,17 @@ class Column:
         possible = ["."] if stored else list(_NUMBER)
         return [mark for mark in possible if all(map(_NUMBER[mark].fullmatch, self.bare))]
 
+    @cached_property
+    def words(self) -> list[str]:
+        return [cell for cell in self.given if not is_number(cell)]
+
+    @property
+    def is_mostly_numbers(self) -> bool:
+        """Whether most cells are numbers, or most different cells: one word may be frequent."""
+        counts = dict(zip(self.distinct, np.bincount(self.codes), strict=True))
+        words, given = (sum(counts[cell] for cell in cells) for cells in (self.words, self.given))
+        return words <= (1 - _MOSTLY) * given or 2 * len(self.words) <= len(self.given)
+
     @property
     def has_leading_zeros(self) -> bool:
         """Whether the cells are codes, such as postcodes, that a number would not keep."""
@@ -111,6 +123,7 @@ class Column:
         if self.unit:
             notes.add(f"Column {self.name!r} is read as numbers, without its {self.unit!r}.")
         kind = int if whole and complete else float
+        self._doubt_merging(plain, kind, notes)
         numbers = self._spread(dict(zip(self.given, map(kind, plain), strict=True)), kind)
         codes = [cell for cell in self.missing if _NUMBER["."].fullmatch(cell)]
         return numbers.mask(numbers.isin([float(c.translate(_TO_PYTHON["."])) for c in codes]))
@@ -125,17 +138,29 @@ class Column:
         texts = {cell: unescape(cell) for cell in self.distinct if cell not in self.missing}
         return self._spread(texts, object).infer_objects()
 
-    def obstacle(self, mark: str | None) -> tuple[str, float]:
-        """Return the first cell that is no number, and the share of the cells that are."""
-        counts = dict(zip(self.distinct, np.bincount(self.codes), strict=True))
+    def obstacle(self, mark: str | None) -> str:
+        """Return the first word, or else the first number that is written unlike the rest."""
+        if self.words:
+            return self.words[0]
         pairs = list(zip(self.given, self.bare, strict=True))
         failures = (
             [cell for cell, bare in pairs if not _NUMBER[tried].fullmatch(bare)]
             for tried in ([mark] if mark and not self.in_workbook else _NUMBER)
         )
-        failing = min(filter(None, failures), key=len)
-        words = sum(counts[cell] for cell in failing if not is_number(cell))
-        return failing[0], 1 - words / sum(counts[cell] for cell in self.given)
+        return min(filter(None, failures), key=len)[0]
+
+    def _doubt_merging(self, plain: list[str], kind: type, notes: Notes) -> None:
+        """250.1 and 250.10 are one amount, and two diagnoses."""
+        first_spelling: dict[float, tuple[str, str]] = {}
+        for cell, digits in zip(self.given, (text.lstrip("+") for text in plain), strict=True):
+            other, other_digits = first_spelling.setdefault(kind(digits), (cell, digits))
+            # Programs write 0 and -0.0 in one column of amounts.
+            if digits != other_digits and kind(digits) != 0:
+                notes.doubt(
+                    f"Two spellings become one number: {self.locate(cell)}, which also holds "
+                    f"{quote(other)}. If they are different codes, pass text=[{self.name!r}]."
+                )
+                return
 
     def _spread(self, values: Mapping[str, object], kind: type) -> pd.Series:
         distinct = [values.get(cell, np.nan) for cell in self.distinct]

@@ -8,6 +8,7 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 from spurious_utils.data.spreadsheets.grid import MAX_BYTES, MAX_CELLS, SAVE_AS, Grid, check_size
+from spurious_utils.data.spreadsheets.merged import fill_merged, merged_ranges
 from spurious_utils.data.spreadsheets.notes import Notes
 
 if TYPE_CHECKING:
@@ -42,7 +43,10 @@ def read_workbook(raw: bytes, sheet: str | None, notes: Notes) -> Grid:
     lines = [line for line, row in enumerate(rows, 1) if any(row)]
     width = max(map(len, rows), default=0)
     check_size(width * len(lines), MAX_CELLS, "cells")
-    return Grid([(rows[line - 1] + [""] * width)[:width] for line in lines], lines, None)
+    grid = Grid([(rows[line - 1] + [""] * width)[:width] for line in lines], lines, None)
+    if lines:
+        fill_merged(grid, merged_ranges(raw, filled[0]), notes)
+    return grid
 
 
 def _looks_like_a_table(rows: list[list[str]]) -> bool:

@@ -46,13 +46,10 @@ def write_table(frame: pd.DataFrame, path: str | PathLike[str]) -> None:
             for j, (_, column) in enumerate(frame.items())
         }
     )
+    names = [escape(str(name)) for name in frame.columns]
     with replacing(path) as draft:
         safe.to_csv(
-            draft,
-            header=[escape(str(name)) for name in frame.columns],
-            index=False,
-            encoding="utf-8-sig",
-            quoting=csv.QUOTE_NONNUMERIC,
+            draft, header=names, index=False, encoding="utf-8-sig", quoting=csv.QUOTE_NONNUMERIC
         )
 
 
