@@ -1,7 +1,10 @@
 import gzip
 import hashlib
+import os
+import socket
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
@@ -15,9 +18,13 @@ CONTENT = b"0123456789" * 1000
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append(self.path)
-        body, fault = self.server.files[self.path], self.server.fault
+        body, fault = self.server.files[urlsplit(self.path).path], self.server.fault
+        if fault == "sign-in page":
+            body = b"\n<!DOCTYPE html><p>Accept the terms"
         if fault == "missing":
             self.send_error(404)
+        elif fault == "proxy refuses":
+            self.send_error(407)
         elif fault == "stalls":
             self.server.released.wait(10)
         elif fault != "hangs up":
@@ -90,6 +97,7 @@ def test_nothing_is_downloaded_unasked(server, tmp_path):
         ("cut short", "(?i)incomplete"),
         ("cut short, with no length", "checksum"),
         ("other content", "checksum"),
+        ("sign-in page", "a web page came"),
     ],
 )
 def test_a_failed_download_says_why_and_leaves_no_file(server, cache, monkeypatch, fault, message):
@@ -98,12 +106,45 @@ def test_a_failed_download_says_why_and_leaves_no_file(server, cache, monkeypatc
         if fault == "stalls":
             patch.setattr(_download, "_TIMEOUT_SECONDS", 0.2)
         get(remote)
-    assert remote.url in str(failure.value)
+    assert remote.url in str(failure.value) and "your proxy" not in str(failure.value)
     assert list(cache.iterdir()) == []
 
     server.fault = ""
     server.released.set()
     assert get(remote).read_bytes() == CONTENT
+
+
+@pytest.mark.parametrize(
+    ("proxy", "message"),
+    [
+        ("http://127.0.0.1:{server}", "407"),
+        ("http://127.0.0.1:{closed}", "ProxyError"),
+        ("http://127.0.0.1:port", "Failed to parse"),
+        ("http://", "InvalidProxyURL"),
+        ("gopher://127.0.0.1:{closed}", "gopher"),
+    ],
+)
+def test_a_proxys_fault_is_not_called_a_bad_checksum(server, cache, monkeypatch, proxy, message):
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    remote, server.fault = publish(server), "proxy refuses"
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))  # Ours, and never listening.
+        ports = {"server": server.server_port, "closed": closed.getsockname()[1]}
+        monkeypatch.setenv("http_proxy", proxy.format(**ports))
+        with pytest.raises(OSError, match=f"through your proxy .see http_proxy.: .*{message}") as e:
+            get(remote)
+    assert "checksum" not in str(e.value)
+    assert list(cache.iterdir()) == []
+
+
+def test_a_failed_handshake_and_a_folder_that_cannot_be_made_are_named(server, tmp_path):
+    remote = publish(server)
+    (tmp_path / "file").touch()
+    with pytest.raises(OSError, match="file/data: .*Not a directory"):
+        get(remote, tmp_path / "file" / "data")
+    with pytest.raises(OSError, match="SSLError"):
+        get(RemoteFile(remote.url.replace("http:", "https:"), remote.checksum))
 
 
 def test_a_damaged_copy_in_the_cache_is_replaced(server):
