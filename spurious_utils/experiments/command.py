@@ -5,8 +5,10 @@ import ast
 import importlib
 import shlex
 import sys
+import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from spurious_utils.experiments import runs
@@ -43,18 +45,45 @@ def main(argv: Sequence[str] | None = None) -> int:
         for option in _EXTRA_OPTIONS:
             if vars(arguments)[option[2:]] and option not in getattr(module, "EXTRA_OPTIONS", ()):
                 raise runs.OptionError(f"This run does not take {option}.")
-        arguments.out.mkdir(parents=True, exist_ok=True)
+        _check_writable(path)
         origin, start = describe_origin(), time.perf_counter()
         outcome = module.run(options)
         if outcome is None:
             return 0
-        seconds = time.perf_counter() - start
-        write_result(path, name, _stored_command(name, options), origin, seconds, outcome)
+        facts = name, _stored_command(name, options), origin, time.perf_counter() - start, outcome
+        _save(path, lambda target: write_result(target, *facts))
     except (OSError, ImportError, runs.OptionError) as error:
         print(f"{name}: {error}", file=sys.stderr)
         return 1
     print(f"Wrote {path}")
     return 0
+
+
+def _check_writable(path: Path) -> None:
+    """Find out before the work, and not after it."""
+    if path.is_dir():
+        raise OSError(f"{path.absolute()} is a folder. Move it, or pass another --out.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=path.parent) as probe:
+            probe.write(b"0")
+    except OSError as error:
+        raise OSError(
+            f"Cannot write to the folder {path.parent.absolute()}: {error.strerror}. "
+            "Pass another --out."
+        ) from error
+
+
+def _save(path: Path, write: Callable[[Path], None]) -> None:
+    """Write a result. If its disk has filled up meanwhile, try to keep it somewhere else."""
+    try:
+        write(path)
+    except OSError as error:
+        way_out = "Make room, or pass another --out, and run it again."
+        with suppress(OSError):
+            write(spare := Path(tempfile.mkdtemp(), path.name))
+            way_out = f"The result is in {spare} instead. Copy it from there."
+        raise OSError(f"Cannot write {path.absolute()}: {error.strerror}. {way_out}") from error
 
 
 def _stored_command(name: str, options: runs.Options) -> str:
