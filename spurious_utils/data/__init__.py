@@ -2,11 +2,12 @@
 
 - ``shapes``, ``synthetic``: drawn from a seed. ``colour``, ``biased_mnist``: planted colours.
 - ``mnist``, ``tabular``: real data. What ships is in ``tables/``, from ``tools/make_tables.py``.
-- ``image_files``, ``imagenet``: lists of image files, and the one place that decodes them.
+- ``image_files``, ``imagenet``: lists of image files, which ``_image_decoding`` reads.
 - ``spreadsheets/``: your own CSV, TSV or xlsx file.
 - ``_download``: finds a data set's file in a folder, or fetches it and checks it.
 """
 
+from spurious_utils.data._image_decoding import ImageWarning
 from spurious_utils.data.biased_mnist import make_biased_mnist
 from spurious_utils.data.colour import paint, shortcut_colours
 from spurious_utils.data.image_files import ImageFiles, load_image_folder
@@ -22,6 +23,7 @@ from spurious_utils.data.tabular import Table, load_adult, load_compas, load_dru
 __all__ = [
     "Digits",
     "ImageFiles",
+    "ImageWarning",
     "SyntheticProblem",
     "Table",
     "TableWarning",

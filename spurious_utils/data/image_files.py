@@ -1,22 +1,23 @@
 """Labelled image files on disk. Only their names are held in memory."""
 
 import os
+import unicodedata
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from PIL import Image, ImageOps
+from PIL import Image
 
 from spurious_utils._display import PrintsAsTable
 from spurious_utils.data._download import Folder
+from spurious_utils.data._image_decoding import ImageWarning, is_image, read_rgb
 
-_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".webp", ".tif", ".tiff", ".ppm", ".pgm")
-# Pillow opens other formats too, some of them by starting another program.
-_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "WEBP", "TIFF", "PPM")
-_UNREADABLE = (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError)
+# What usually lies among images, and is passed over without a word.
+_LITTER = (".txt", ".csv", ".tsv", ".json", ".xml", ".md", ".db", ".ini", "license", "readme")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -58,17 +59,8 @@ class ImageFiles(PrintsAsTable):
         return ImageFiles(self.paths + other.paths, labels, self.classes)
 
     def read(self, position: int) -> Image.Image:
-        """Decode one file as upright RGB, whatever its name says. Transparency becomes white."""
-        path = self.paths[position]
-        try:
-            with Image.open(path, formats=_FORMATS) as image:
-                image.load()
-                return _as_rgb(image)
-        except _UNREADABLE as error:
-            raise OSError(
-                f"{path} cannot be read as an image ({error}). Replace it with a good copy, "
-                "or delete it and load the folder again."
-            ) from error
+        """Decode one file as upright 8-bit RGB, whatever its name says. Transparency is white."""
+        return read_rgb(self.paths[position])
 
     def _summary(self) -> tuple[str, pd.DataFrame, list[str]]:
         counts = np.bincount(self.labels, minlength=len(self.classes))
@@ -88,6 +80,11 @@ def load_image_folder(folder: Folder, *, classes: Sequence[str]) -> ImageFiles:
     classes : sequence of str
         The model's classes, in the order of its outputs.
 
+    Warns
+    -----
+    ImageWarning
+        If it leaves out a file that may be an image, or a subfolder named almost like a class.
+
     Examples
     --------
     >>> import tempfile
@@ -97,16 +94,17 @@ def load_image_folder(folder: Folder, *, classes: Sequence[str]) -> ImageFiles:
     ...     load_image_folder(folder, classes=["dog", "cat"]).labels
     array([1])
     """
-    names = [str(name).casefold() for name in classes]
+    names = [_folded(name) for name in classes]
     if isinstance(classes, str) or not names or len(set(names)) < len(names):
         raise ValueError(f"classes must list each class's name once, not {classes!r}.")
     root = existing_folder(folder)
-    found = [
-        (path, names.index(subfolder.name.casefold()))
-        for subfolder in subfolders(root)
-        if subfolder.name.casefold() in names
-        for path in images_in(subfolder)
-    ]
+    found = []
+    for subfolder in subfolders(root):
+        name = _folded(subfolder.name)
+        if name in names:
+            found += [(path, names.index(name)) for path in images_in(subfolder)]
+        elif alike := get_close_matches(name, names, n=1, cutoff=0.8):
+            _leave_out([str(subfolder)], f"no class has that name. Rename it if it is {alike[0]!r}")
     if not found:
         held = ", ".join(subfolder.name for subfolder in subfolders(root)[:5]) or "none"
         raise FileNotFoundError(
@@ -114,6 +112,7 @@ def load_image_folder(folder: Folder, *, classes: Sequence[str]) -> ImageFiles:
             f"({', '.join(map(str, classes))}). Its subfolders: {held}. "
             "Put each image into the subfolder of its class."
         )
+    warn_of_loose_images(root)
     return collect(found, classes)
 
 
@@ -134,39 +133,46 @@ def subfolders(root: Path) -> list[Path]:
     return sorted(path for path in root.iterdir() if path.is_dir() and not _hidden(path.name))
 
 
-def images_in(folder: Path) -> Iterator[str]:
-    """Yield the images at any depth, in an order that is the same on every machine."""
+def images_in(folder: Path) -> list[str]:
+    """List the images at any depth, in an order that is the same on every machine."""
+    found, skipped = [], []
+    for path in _files_in(folder):
+        if is_image(path):
+            found.append(path)
+        elif not path.lower().endswith(_LITTER):
+            skipped.append(path)
+    if skipped:
+        _leave_out(skipped, "in no format that can be read. Convert any images to PNG or JPEG")
+    return found
+
+
+def loose_images(root: Path) -> list[str]:
+    files = sorted(path for path in root.iterdir() if path.is_file() and not _hidden(path.name))
+    return list(filter(is_image, map(str, files)))
+
+
+def warn_of_loose_images(root: Path) -> None:
+    if loose := loose_images(root):
+        _leave_out(loose, "in no subfolder. Put each image into the subfolder of its class")
+
+
+def _leave_out(paths: list[str], why: str) -> None:
+    which = f"{paths[0]} and {len(paths) - 1:,} more" if len(paths) > 1 else paths[0]
+    warnings.warn(f"Left out {which}: {why}.", ImageWarning, stacklevel=4)
+
+
+def _files_in(folder: Path) -> Iterator[str]:
     with os.scandir(folder) as listing:
         entries = sorted((entry.name, entry.is_dir()) for entry in listing)
     for name, is_folder in entries:
-        if _hidden(name):
-            continue
-        if is_folder:
-            yield from images_in(folder / name)
-        elif is_image(path := os.path.join(folder, name)):
-            yield path
-
-
-def is_image(path: str) -> bool:
-    """Trust an image's suffix, so that a corrupt file is reported; look inside any other file."""
-    if path.lower().endswith(_SUFFIXES):
-        return True
-    with suppress(*_UNREADABLE), Image.open(path, formats=_FORMATS):
-        return True
-    return False
+        if not _hidden(name):
+            yield from _files_in(folder / name) if is_folder else [os.path.join(folder, name)]
 
 
 def _hidden(name: str) -> bool:
     return name.startswith((".", "__MACOSX"))
 
 
-def _as_rgb(image: Image.Image) -> Image.Image:
-    # Some ImageNet photographs have damaged camera data and sound pixels.
-    with suppress(Exception):
-        ImageOps.exif_transpose(image, in_place=True)
-    if image.mode.startswith("I"):
-        # convert() would clip 16-bit grey to white.
-        image = Image.fromarray((np.asarray(image) >> 8).clip(0, 255).astype(np.uint8))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")
+def _folded(name: object) -> str:
+    # macOS may store an accent as a character of its own.
+    return unicodedata.normalize("NFC", str(name)).casefold()

@@ -14,8 +14,9 @@ from spurious_utils.data.image_files import (
     collect,
     existing_folder,
     images_in,
-    is_image,
+    loose_images,
     subfolders,
+    warn_of_loose_images,
 )
 
 # A synset is WordNet's code for one of ImageNet's classes. These are Bahng et al.'s 42.
@@ -130,7 +131,7 @@ def has_synset_name(path: Path) -> bool:
 def load_synsets(root: Path, synsets: _Synsets, *, partial: bool) -> ImageFiles:
     inside = subfolders(root)
     if not any(has_synset_name(path) for path in inside):
-        if any(is_image(str(path)) for path in root.iterdir() if path.is_file()):
+        if loose_images(root):
             raise FileNotFoundError(
                 f"{root} is flat: its images are not in subfolders, so their classes are unknown. "
                 "ImageNet's validation archive unpacks like that. To sort it by synset, put that "
@@ -142,8 +143,9 @@ def load_synsets(root: Path, synsets: _Synsets, *, partial: bool) -> ImageFiles:
             f"{root} has no subfolder named after a synset, such as n02085620. Its subfolders: "
             f"{held}. Name the folder directly above the synsets, with their archives unpacked."
         )
+    warn_of_loose_images(root)
     wanted = _all(synsets)
-    found = {path.name: list(images_in(path)) for path in inside if path.name in wanted}
+    found = {path.name: images_in(path) for path in inside if path.name in wanted}
     return _label(found, synsets, root, partial=partial)
 
 

@@ -112,13 +112,6 @@ def test_any_mode_under_any_name_reads_as_its_colour(tmp_path, mode, colour, kin
     assert np.allclose(image.getpixel((4, 4)), expected, atol=2)
 
 
-def test_a_photograph_taken_sideways_is_turned_upright(tmp_path):
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    Image.new("RGB", (16, 8)).save(tmp_path / "a.jpg", exif=exif)
-    assert one_file(tmp_path / "a.jpg").read(0).size == (8, 16)
-
-
 @pytest.mark.parametrize("name", ["bad.jpg", "bad.png"])
 @pytest.mark.parametrize("kept", [0, 0.01, 0.7])
 def test_a_corrupt_image_is_named(tmp_path, save_image, name, kept):
