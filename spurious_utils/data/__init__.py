@@ -1,7 +1,8 @@
 """The book's data sets and your own files, as NumPy arrays and DataFrames. None needs torch.
 
 - ``shapes``, ``synthetic``: drawn from a seed. ``colour``, ``biased_mnist``: planted colours.
-- ``mnist``, ``tabular``: real data. What ships is in ``tables/``, from ``tools/make_tables.py``.
+- ``mnist``, ``tabular``, ``heart``, ``reviews``: real data. What ships is in ``tables/``, which
+  ``tools/make_tables.py`` writes.
 - ``image_files``, ``imagenet``: lists of image files, which ``_image_decoding`` reads.
 - ``spreadsheets/``: your own CSV, TSV or xlsx file.
 - ``_download``: finds a data set's file in a folder, or fetches it and checks it.
@@ -10,9 +11,11 @@
 from spurious_utils.data._image_decoding import ImageWarning
 from spurious_utils.data.biased_mnist import make_biased_mnist
 from spurious_utils.data.colour import paint, shortcut_colours
+from spurious_utils.data.heart import load_heart_disease
 from spurious_utils.data.image_files import ImageFiles, load_image_folder
 from spurious_utils.data.imagenet import load_imagenet, load_tiny_imagenet
 from spurious_utils.data.mnist import Digits, load_mnist
+from spurious_utils.data.reviews import load_edited_reviews
 from spurious_utils.data.shapes import make_shapes
 from spurious_utils.data.spreadsheets.notes import TableWarning
 from spurious_utils.data.spreadsheets.reading import read_table
@@ -30,6 +33,8 @@ __all__ = [
     "load_adult",
     "load_compas",
     "load_drug_consumption",
+    "load_edited_reviews",
+    "load_heart_disease",
     "load_image_folder",
     "load_imagenet",
     "load_mnist",

@@ -93,7 +93,7 @@ def load_adult() -> Table:
     frame = _read_embedded("adult")
     codes = {column: frame[column].cat.codes for column in frame.select_dtypes("category")}
     features = frame.drop(columns=["label", "split"]).assign(**codes).astype(np.int64)
-    return _table("Adult", frame, features)
+    return as_table("Adult", frame, features)
 
 
 def load_compas() -> Table:
@@ -110,10 +110,10 @@ def load_compas() -> Table:
     >>> list(compas.frame.columns)
     ['priors', 'age', 'race', 'sex', 'charge', 'label', 'split']
     """
-    frame = _shuffle_and_split(_read_embedded("compas"))
+    frame = shuffle_and_split(_read_embedded("compas"))
     flags = {flag: frame[column] == value for flag, (column, value) in COMPAS_FLAGS.items()}
     features = pd.DataFrame({"Number_of_Priors": frame["priors"], **flags}).astype(np.int64)
-    return _table("COMPAS", frame, features)
+    return as_table("COMPAS", frame, features)
 
 
 def load_drug_consumption(folder: Folder | None = None, *, download: bool = False) -> Table:
@@ -138,8 +138,8 @@ def load_drug_consumption(folder: Folder | None = None, *, download: bool = Fals
     path = locate(DRUG_FILE, folder, download=download, subfolders=("uci",))
     answers = _read_drug_answers(path)
     used_last_month = answers[LABEL_DRUGS].isin(["CL4", "CL5", "CL6"]).any(axis=1)
-    frame = _shuffle_and_split(answers[DRUG_FEATURES].assign(label=used_last_month.astype(int)))
-    return _table("Drug Consumption", frame, frame[DRUG_FEATURES])
+    frame = shuffle_and_split(answers[DRUG_FEATURES].assign(label=used_last_month.astype(int)))
+    return as_table("Drug Consumption", frame, frame[DRUG_FEATURES])
 
 
 def _read_drug_answers(path: Path) -> pd.DataFrame:
@@ -165,7 +165,7 @@ def _read_embedded(name: str) -> pd.DataFrame:
     return pd.read_csv(EMBEDDED / f"{name}.csv.gz", dtype=types)
 
 
-def _shuffle_and_split(frame: pd.DataFrame) -> pd.DataFrame:
+def shuffle_and_split(frame: pd.DataFrame) -> pd.DataFrame:
     # NumPy freezes RandomState's stream across versions, and does not freeze Generator's.
     order = np.random.RandomState(0).permutation(len(frame))
     shuffled = frame.iloc[order].reset_index(drop=True)
@@ -173,6 +173,6 @@ def _shuffle_and_split(frame: pd.DataFrame) -> pd.DataFrame:
     return shuffled.assign(split=np.where(is_train, "train", "test"))
 
 
-def _table(name: str, frame: pd.DataFrame, features: pd.DataFrame) -> Table:
+def as_table(name: str, frame: pd.DataFrame, features: pd.DataFrame) -> Table:
     train, labels = frame["split"] == "train", frame["label"]
     return Table(name, frame, features[train], labels[train], features[~train], labels[~train])

@@ -125,8 +125,8 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument(
         "--quick", action="store_true", help="a small trial, written to NAME-quick.json"
     )
-    images = run.add_argument_group("for imagenet, tiny-imagenet and biased-mnist")
-    images.add_argument(
+    extra = run.add_argument_group("for the runs whose description names them")
+    extra.add_argument(
         "--set",
         type=_setting,
         action="append",
@@ -134,13 +134,13 @@ def _parser() -> argparse.ArgumentParser:
         metavar="NAME=VALUE",
         help="change a setting, such as epochs=30 or methods=vanilla,ms; may be repeated",
     )
-    images.add_argument(
+    extra.add_argument(
         "--checkpoints",
         type=Path,
         metavar="DIR",
         help="where training is saved and resumed from (default: checkpoints, in the --out folder)",
     )
-    images.add_argument(
-        "--download", action="store_true", help="fetch Tiny ImageNet (248 MB) if it is missing"
+    extra.add_argument(
+        "--download", action="store_true", help="fetch the run's data set if it is missing"
     )
     return parser

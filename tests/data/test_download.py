@@ -9,7 +9,15 @@ from urllib.parse import urlsplit
 import numpy as np
 import pytest
 
-from spurious_utils.data import _download, load_drug_consumption, load_mnist, mnist, tabular
+from spurious_utils.data import (
+    _download,
+    heart,
+    load_drug_consumption,
+    load_mnist,
+    mnist,
+    reviews,
+    tabular,
+)
 from spurious_utils.data._download import RemoteFile, locate
 
 CONTENT = b"0123456789" * 1000
@@ -165,6 +173,14 @@ def test_mnist_by_download(server, monkeypatch, tiny_mnist):
     ]
     monkeypatch.setattr(mnist, "FILES", files)
     np.testing.assert_array_equal(load_mnist(download=True).y_train, [7, 0, 1])
+
+
+def test_heart_disease_and_the_reviews_by_download(server, monkeypatch, tiny_heart, tiny_reviews):
+    for module, files in [(heart, tiny_heart), (reviews, tiny_reviews)]:
+        local = {key: publish(server, f.name, files[f.name]) for key, f in module.FILES.items()}
+        monkeypatch.setattr(module, "FILES", local)
+    assert len(heart.load_heart_disease(download=True).frame) == 8
+    assert len(reviews.load_edited_reviews(download=True)) == 6
 
 
 def test_drug_consumption_by_download(server, monkeypatch, tiny_drug_file):
