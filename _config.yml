@@ -25,8 +25,7 @@ latex:
 
 sphinx:
   local_extensions:
-    tools.sphinx_api: .
-    tools.sphinx_pages: .
+    tools.pages: .
     tools.sphinx_results: .
   recursive_update: true
   config:
@@ -41,8 +40,7 @@ sphinx:
       - sphinx_design
       - sphinx_external_toc
       - sphinx-mathjax-offline
-      - tools.sphinx_api
-      - tools.sphinx_pages
+      - tools.pages
       - tools.sphinx_results
     html_theme_options:
       navbar_persistent: [] # The side bar already has a search field.

@@ -2,11 +2,12 @@
 
 import base64
 import io
-import sys
 
 import matplotlib.pyplot as plt
 import seaborn as sns
 from matplotlib.figure import Figure
+
+from spurious_utils.plots._notebook import publish, publish_caption
 
 _SHARPNESS = 1.5  # Pixels drawn for each pixel shown.
 
@@ -76,7 +77,7 @@ def use_style() -> None:
     )
 
 
-def show(figure: Figure, alt: str) -> None:
+def show(figure: Figure, alt: str, *, caption: str = "") -> None:
     """Display a figure in a notebook and close it.
 
     Parameters
@@ -85,6 +86,9 @@ def show(figure: Figure, alt: str) -> None:
         What to display.
     alt : str
         What the figure shows, in a sentence or two, for readers who cannot see it.
+    caption : str
+        The point that it makes, in Markdown. It stands below the figure, and an opening such as
+        "Figure 1.2." is set in bold.
 
     Examples
     --------
@@ -95,17 +99,17 @@ def show(figure: Figure, alt: str) -> None:
     """
     if not alt.strip():
         raise ValueError("alt is empty. Say in a sentence what the figure shows.")
-    # Only a notebook has IPython loaded, and the package does not depend on it.
-    ipython = sys.modules.get("IPython")
-    if ipython is None or ipython.get_ipython() is None:
-        print(alt)
-    else:
-        from IPython.display import display
+    png, width = rendered(figure)
+    # The book's build takes the image's alt attribute from the plain-text version.
+    publish({"image/png": png, "text/plain": alt}, {"image/png": {"alt": alt, "width": width}})
+    publish_caption(caption)
 
-        png = io.BytesIO()
-        figure.savefig(png, format="png", dpi=_SHARPNESS * figure.dpi, bbox_inches="tight")
-        width = round(int.from_bytes(png.getvalue()[16:20]) / _SHARPNESS)
-        # The book's build takes the image's alt attribute from the plain-text version.
-        versions = {"image/png": base64.b64encode(png.getvalue()).decode(), "text/plain": alt}
-        display(versions, raw=True, metadata={"image/png": {"alt": alt, "width": width}})
+
+def rendered(figure: Figure, *, crop: bool = True) -> tuple[str, int]:
+    """Close a figure, and return it as a PNG in base 64 with the width to show it at."""
+    png = io.BytesIO()
+    dpi = _SHARPNESS * figure.dpi
+    figure.savefig(png, format="png", dpi=dpi, bbox_inches="tight" if crop else None)
     plt.close(figure)
+    width = int.from_bytes(png.getvalue()[16:20])
+    return base64.b64encode(png.getvalue()).decode(), round(width / _SHARPNESS)

@@ -26,7 +26,8 @@ from matplotlib.figure import Figure
 
 from spurious_utils.plots import show
 
-show(Figure(figsize=(1, 1)).add_subplot().figure, 'Empty <axes> & "nothing" else.')
+figure = Figure(figsize=(1, 1)).add_subplot().figure
+show(figure, caption="Figure 1.1. See (1.1).", alt='Empty <axes> & "nothing" else.')
 """
 
 

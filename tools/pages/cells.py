@@ -1,10 +1,9 @@
-"""A Sphinx extension for what Jupyter Book lacks: figures' alt text, and optional buttons."""
+"""What a code cell needs on the page: its figure's alt text, and a label for its fold."""
 
 from docutils import nodes
 from sphinx.application import Sphinx
-from sphinx.config import Config
 
-_COLAB = "https://colab.research.google.com"
+from tools.conventions import fold_label
 
 
 def copy_alt_text(app: Sphinx, doctree: nodes.document) -> None:
@@ -22,16 +21,17 @@ def _is_version(node: nodes.Node) -> bool:
     return isinstance(node, nodes.container) and "mime_type" in node
 
 
-def add_repository_buttons(app: Sphinx, config: Config) -> None:
-    """Show the Colab and repository buttons only once there is a repository to point at."""
-    options = config.html_theme_options
-    if options.get("repository_url"):
-        options["use_repository_button"] = True
-        options["launch_buttons"]["colab_url"] = _COLAB
+def label_folds(app: Sphinx, doctree: nodes.document) -> None:
+    """Put the opening comment of each folded cell on its fold."""
+    for cell in doctree.findall(nodes.container):
+        code = cell.next_node(nodes.literal_block) if cell.get("hide_mode") else None
+        if code and (label := fold_label(code.astext())):
+            cell["prompt_show"] = cell["prompt_hide"] = label
+            if label.startswith("Check"):
+                cell["classes"].append("check")
 
 
-def setup(app: Sphinx) -> dict[str, bool]:
-    """Register the extension."""
+def setup(app: Sphinx) -> None:
+    """Register this part."""
     app.connect("doctree-read", copy_alt_text)
-    app.connect("config-inited", add_repository_buttons)
-    return {"parallel_read_safe": True}
+    app.connect("doctree-read", label_folds)

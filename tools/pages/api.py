@@ -47,9 +47,8 @@ def fold_details(app: Sphinx, domain: str, kind: str, content: addnodes.desc_con
         content.append(nodes.raw("", "</details>", format="html"))
 
 
-def setup(app: Sphinx) -> dict[str, bool]:
-    """Register the extension."""
+def setup(app: Sphinx) -> None:
+    """Register this part."""
     app.connect("autodoc-process-docstring", adapt_docstring)
     app.connect("autodoc-skip-member", skip_tuple_field)
     app.connect("object-description-transform", fold_details)
-    return {"parallel_read_safe": True}

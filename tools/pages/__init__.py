@@ -1,0 +1,19 @@
+"""The Sphinx extension that turns plain notebooks and Markdown into the book's pages.
+
+api        the API page's entries, from docstrings
+cells      alt text, captions and the labels of folds
+anchors    an anchor for each numbered thing, term and reference
+links      links to those anchors from the text that names them
+downloads  the buttons, and copies of the notebooks that stand alone
+"""
+
+from sphinx.application import Sphinx
+
+from tools.pages import anchors, api, cells, downloads, links
+
+
+def setup(app: Sphinx) -> dict[str, bool]:
+    """Register the extension."""
+    for part in (api, cells, anchors, links, downloads):
+        part.setup(app)
+    return {"parallel_read_safe": False}

@@ -1,0 +1,106 @@
+"""Links from plain text, such as "(3.1)", "Figure 5.2" or a bold term, to the place it names."""
+
+import re
+from collections.abc import Iterator
+
+from docutils import nodes
+from sphinx import addnodes
+from sphinx.application import Sphinx
+from sphinx.transforms.post_transforms import SphinxPostTransform
+from sphinx.util import logging
+from sphinx.util.nodes import make_refnode
+
+from tools.pages.anchors import BIBLIOGRAPHY, GLOSSARY, KINDS, NUMBER, Anchor, anchors_of
+
+# After a number, as in "93.1 (1.2)", brackets hold a spread and not an equation.
+_MENTION = re.compile(
+    rf"(?<![\w)])(?<![\d%]\s)\((?P<equation>{NUMBER})\)"
+    rf"|\b(?P<name>(?:{KINDS})\s{NUMBER}|[Cc]hapter\s\d+)(?!\.?\d)"
+)
+_NEVER_LINKED = (
+    nodes.reference,
+    addnodes.pending_xref,
+    nodes.literal,
+    nodes.FixedTextElement,
+    nodes.math,
+    nodes.title,
+    nodes.strong,
+)
+
+
+def cited(text: str, references: dict[str, Anchor]) -> Anchor | None:
+    """Return the one reference that holds each name and year in a link's text, if there is one."""
+    words = re.findall(r"[A-Z][\w'’-]+|\d{4}", text)
+    fits = [each for each in references.values() if all(word in each.text for word in words)]
+    first_author = [each for each in fits if words and each.text.startswith(words[0])]
+    fits = first_author or fits
+    return fits[0] if words and len(fits) == 1 else None
+
+
+class LinkToAnchors(SphinxPostTransform):
+    """Runs once every page has been read, and before MyST resolves its own links."""
+
+    default_priority = 8
+
+    def run(self, **options: object) -> None:
+        self.found = anchors_of(self.env)
+        self._resolve_written_links()
+        for text in list(self.document.findall(nodes.Text)):
+            if _MENTION.search(text) and not _inside(text, _NEVER_LINKED):
+                text.parent.replace(text, list(self._with_links(text.astext())))
+        if self.env.docname.startswith("notebooks/"):
+            self._link_bold_terms()
+
+    def _resolve_written_links(self) -> None:
+        kinds = (self.found.numbered, self.found.terms, self.found.references)
+        by_place = {(each.page, each.id): each for kind in kinds for each in kind.values()}
+        for link in list(self.document.findall(addnodes.pending_xref)):
+            page, fragment = link.get("reftarget"), link.get("reftargetid")
+            anchor = by_place.get((page, fragment))
+            if page == BIBLIOGRAPHY and not fragment and self.found.references:
+                anchor = cited(link.astext(), self.found.references)
+                if anchor is None:
+                    logging.getLogger(__name__).info(
+                        f"The link {link.astext()!r} fits no one reference. Add it to the "
+                        "bibliography, or name it, as in bibliography.md#zech-2018.",
+                        location=link,
+                    )
+            if anchor:
+                link.replace_self(self._link(anchor, link.children[0]))
+
+    def _with_links(self, text: str) -> Iterator[nodes.Node]:
+        start = 0
+        for mention in _MENTION.finditer(text):
+            name = mention["name"] or f"equation {mention['equation']}"
+            anchor = self.found.numbered.get(" ".join(name.lower().split()))
+            if anchor and (anchor.id or anchor.page != self.env.docname):
+                yield nodes.Text(text[start : mention.start()])
+                yield self._link(anchor, nodes.Text(mention[0]))
+                start = mention.end()
+        yield nodes.Text(text[start:])
+
+    def _link_bold_terms(self) -> None:
+        for bold in list(self.document.findall(nodes.strong)):
+            name = " ".join(bold.astext().lower().split())
+            anchor = self.found.terms.get(name) or self.found.terms.get(name.removesuffix("s"))
+            if anchor and not _inside(bold, _NEVER_LINKED) and not bold.next_node(nodes.reference):
+                bold.replace_self(self._link(anchor, bold.deepcopy()))
+
+    def _link(self, anchor: Anchor, content: nodes.Node) -> nodes.reference:
+        here = self.env.docname
+        link = make_refnode(self.app.builder, here, anchor.page, anchor.id, content)
+        if anchor.page == GLOSSARY:
+            link["classes"].append("term-link")
+        elif anchor.page == BIBLIOGRAPHY:
+            link["reftitle"] = anchor.text
+        return link
+
+
+def _inside(node: nodes.Node, kinds: tuple[type, ...]) -> bool:
+    parent = node.parent
+    return parent is not None and (isinstance(parent, kinds) or _inside(parent, kinds))
+
+
+def setup(app: Sphinx) -> None:
+    """Register this part."""
+    app.add_post_transform(LinkToAnchors)
