@@ -1,5 +1,7 @@
 """How much bias each prediction withstands."""
 
+from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
@@ -10,11 +12,10 @@ import pandas as pd
 from spurious_utils._checks import check_count
 from spurious_utils._display import PrintsAsTable
 from spurious_utils._inputs import Rows
-from spurious_utils._progress import progress_bar
 from spurious_utils.data_bias._problem.moves import spell_out
-from spurious_utils.data_bias.bias import Bias, check_bias
+from spurious_utils.data_bias.bias import Bias
 from spurious_utils.data_bias.certification import prepare
-from spurious_utils.data_bias.prover import BAR_TITLE, Work
+from spurious_utils.data_bias.prover import LateBar, Verdicts, Work
 from spurious_utils.data_bias.result import LIMIT_NOTE, pick_witness, warn_of_limit
 from spurious_utils.data_bias.witness import Witness
 
@@ -76,6 +77,7 @@ def find_budgets(
     *,
     bias: Bias,
     max_depth: int,
+    ignore: object = None,
     method: str = "tight",
     work_limit: int = 20_000,
     seed: int = 0,
@@ -84,8 +86,9 @@ def find_budgets(
     """Find each test row's largest certified budget and its smallest refuted one.
 
     The budget runs from 0 to that of ``bias``. In a sum of terms it is the largest term's, and the
-    others shrink in proportion, rounded up. ``work_limit`` covers the whole search; see `certify`
-    for it and the other parameters.
+    others shrink in proportion, rounded up. The search climbs from 0, and then narrows the
+    gaps between its steps, lowest first, so a limit costs the large budgets before the small ones.
+    ``work_limit`` covers the whole search; see `certify` for it and the other parameters.
 
     Examples
     --------
@@ -96,42 +99,74 @@ def find_budgets(
     0           0                  3               4.0
     1           1                  1               2.0
     """
-    check_bias(bias)
     check_count("work_limit", work_limit, booleans=False)
-    train, prover, index = prepare(X_train, y_train, X_test, max_depth, method, seed)
-    n_rows, prediction = len(prover.predicted), train.classes[prover.predicted]
+    train, prover, index = prepare(X_train, y_train, X_test, bias, max_depth, ignore, method, seed)
     sizes = [term.budget(len(train.y)) for term in bias.terms]
-    top = max(sizes)
-    certified, refuted = np.full(n_rows, -1), np.full(n_rows, top + 1)
-    # The least and the greatest budget at which a row came out unknown.
-    first_unknown, last_unknown = refuted.copy(), certified.copy()
-    witnesses: dict[int, Witness] = {}
-
-    with progress_bar(work_limit, BAR_TITLE, show=progress) as bar:
-        work = Work(work_limit, bar)
-        while not work.exhausted:
-            # Bisect below the unknown budgets, and then above them.
-            low, high = certified, np.minimum(first_unknown, refuted)
-            done = high - low <= 1
-            low = np.where(done, np.maximum(last_unknown, certified), low)
-            high = np.where(done, refuted, high)
-            wanted = np.where(high - low > 1, (low + high) // 2, -1)
-            if wanted.max() < 0:
+    known = _Brackets(len(prover.predicted), max(sizes), one_term=len(sizes) == 1)
+    work = Work(work_limit)
+    with closing(LateBar(len(prover.predicted), "Rows decided", progress)) as bar:
+        for budget, rows in known.questions():
+            if work.exhausted:
                 break
-            budget = int(np.bincount(wanted[wanted >= 0]).argmax())
-            rows = np.flatnonzero((low < budget) & (budget < high))
-            terms: list[Bias] = [
-                replace(term, rows=-(-size * budget // max(top, 1)), fraction=None)
-                for term, size in zip(bias.terms, sizes, strict=True)
-            ]
-            decision = prover.decide(spell_out(reduce(add, terms), train), rows, work, work)
-            found = rows[list(decision.witnesses)]
-            unknown = np.setdiff1d(rows[~decision.certified], found)
-            certified[rows[decision.certified]], refuted[found] = budget, budget
-            witnesses.update(zip(found.tolist(), decision.witnesses.values(), strict=True))
-            first_unknown[unknown] = np.minimum(first_unknown[unknown], budget)
-            last_unknown[unknown] = np.maximum(last_unknown[unknown], budget)
+            moves = spell_out(_shrink(bias, sizes, budget), train, warn=budget == 0)
+            known.record(budget, rows, prover.decide(moves, rows, work, work))
+            bar.update(int(known.closed.sum()) - bar.done)
 
-    limit_reached = warn_of_limit(work.exhausted and (refuted - certified > 1).any())
-    smallest = np.where(refuted > top, np.inf, refuted)
-    return Budgets(prediction, certified, smallest, top, limit_reached, witnesses, index)
+    limit_reached = warn_of_limit(work.exhausted and not known.closed.all())
+    prediction = train.classes[prover.predicted]
+    refuted = np.where(known.refuted > known.top, np.inf, known.refuted)
+    return Budgets(
+        prediction, known.certified, refuted, known.top, limit_reached, known.witnesses, index
+    )
+
+
+def _shrink(bias: Bias, sizes: list[int], budget: int) -> Bias:
+    """Return the bias whose largest term has ``budget`` rows, and the others their share."""
+    terms: list[Bias] = [
+        replace(term, rows=-(-size * budget // max(*sizes, 1)), fraction=None)
+        for term, size in zip(bias.terms, sizes, strict=True)
+    ]
+    return reduce(add, terms)
+
+
+class _Brackets:
+    """What is known of each row so far, and what to ask next."""
+
+    def __init__(self, n_rows: int, top: int, *, one_term: bool) -> None:
+        self.top, self.one_term = top, one_term
+        self.certified, self.refuted = np.full(n_rows, -1), np.full(n_rows, top + 1)
+        # The least and the greatest budget at which a row came out unknown.
+        self.first_unknown, self.last_unknown = self.refuted.copy(), self.certified.copy()
+        self.witnesses: dict[int, Witness] = {}
+
+    @property
+    def closed(self) -> np.ndarray:
+        return self.refuted - self.certified <= 1
+
+    def questions(self) -> Iterator[tuple[int, np.ndarray]]:
+        """Yield a budget and the rows to decide there. Each answer is recorded before the next."""
+        budget = -1
+        while budget < self.top and (self.refuted > self.top).any():
+            budget = min(max(budget + 1, budget * 3 // 2), self.top)
+            yield budget, np.flatnonzero(self.refuted > self.top)
+        while True:
+            # A row's gap lies below its unknown budgets, and once that is closed, above them.
+            low, high = self.certified, np.minimum(self.first_unknown, self.refuted)
+            above = high - low <= 1
+            low = np.where(above, np.maximum(self.last_unknown, self.certified), low)
+            high = np.where(above, self.refuted, high)
+            if not (is_open := high - low > 1).any():
+                return
+            lowest = low[is_open].min()
+            budget = int(lowest + high[low == lowest].max()) // 2
+            yield budget, np.flatnonzero((low < budget) & (budget < high))
+
+    def record(self, budget: int, rows: np.ndarray, verdicts: Verdicts) -> None:
+        self.certified[rows[verdicts.certified]] = budget
+        unknown = np.setdiff1d(rows[~verdicts.certified], rows[list(verdicts.witnesses)])
+        self.first_unknown[unknown] = np.minimum(self.first_unknown[unknown], budget)
+        self.last_unknown[unknown] = np.maximum(self.last_unknown[unknown], budget)
+        for place, witness in verdicts.witnesses.items():
+            self.witnesses[int(rows[place])] = witness
+            # A witness may use less than it was allowed.
+            self.refuted[rows[place]] = min(len(witness), budget) if self.one_term else budget

@@ -1,17 +1,18 @@
 """The public call."""
 
+from contextlib import closing
+
 import numpy as np
 import pandas as pd
 
 from spurious_utils._checks import check_count
 from spurious_utils._inputs import Rows
-from spurious_utils._progress import progress_bar
 from spurious_utils.data_bias._problem.moves import spell_out
 from spurious_utils.data_bias._problem.training_set import TrainingSet, read_problem
 from spurious_utils.data_bias._tree.learner import Tree
 from spurious_utils.data_bias._tree.prover import TreeProver
-from spurious_utils.data_bias.bias import Bias
-from spurious_utils.data_bias.prover import BAR_TITLE, Prover, Work
+from spurious_utils.data_bias.bias import Bias, check_bias
+from spurious_utils.data_bias.prover import LateBar, Prover, Work
 from spurious_utils.data_bias.result import VERDICTS, Certification, warn_of_limit
 
 
@@ -22,6 +23,7 @@ def certify(
     *,
     bias: Bias,
     max_depth: int,
+    ignore: object = None,
     method: str = "tight",
     refute: bool = True,
     work_limit: int = 2_000,
@@ -45,6 +47,9 @@ def certify(
         `Missing`, `Flip`, `Fake`, or a sum of them.
     max_depth : int
         The tree's depth, 1 or more.
+    ignore : column or list of columns, optional
+        Columns of ``X_train`` that the learner does not get. The bias's ``where`` may still name
+        them, and witnesses show them. ``X_test`` may lack them.
     method : {"tight", "interval"}
         How to prove. ``"interval"`` is the published method; ``"tight"`` certifies every row that
         it does, short of the work limit, and usually many more.
@@ -80,9 +85,9 @@ def certify(
     'no'
     """
     check_count("work_limit", work_limit, booleans=False)
-    train, prover, index = prepare(X_train, y_train, X_test, max_depth, method, seed)
+    train, prover, index = prepare(X_train, y_train, X_test, bias, max_depth, ignore, method, seed)
     moves, rows = spell_out(bias, train), np.arange(len(prover.predicted))
-    with progress_bar(work_limit * (1 + refute), BAR_TITLE, show=progress) as bar:
+    with closing(LateBar(len(rows), "Rows decided", progress)) as bar:
         # Each stage has the limit to itself, so that searching never costs a certificate.
         proof, search = Work(work_limit, bar), Work(work_limit, bar)
         certified, witnesses = prover.decide(moves, rows, proof, search if refute else None)
@@ -96,11 +101,19 @@ def certify(
 
 
 def prepare(
-    X_train: Rows, y_train: Rows, X_test: Rows, max_depth: int, method: str, seed: int
+    X_train: Rows,
+    y_train: Rows,
+    X_test: Rows,
+    bias: Bias,
+    max_depth: int,
+    ignore: object,
+    method: str,
+    seed: int,
 ) -> tuple[TrainingSet, Prover, pd.Index | None]:
     """Check the inputs, and return the training set, its prover and the test rows' index."""
+    check_bias(bias)
     check_count("seed", seed, least=0)
     tree = Tree(max_depth)
-    train, test = read_problem(X_train, y_train, X_test, max_depth)
+    train, test = read_problem(X_train, y_train, X_test, max_depth, ignore, bias.terms)
     index = X_test.index if isinstance(X_test, pd.DataFrame) else None
     return train, TreeProver(tree, train, test, method, seed), index

@@ -1,32 +1,67 @@
 """All that `certify` and `find_budgets` ask of a learner."""
 
+import math
+import time
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from tqdm import tqdm
 
+from spurious_utils._progress import progress_bar
 from spurious_utils.data_bias._problem.moves import Move
 from spurious_utils.data_bias.witness import Witness
 
-BAR_TITLE = "Steps, out of the work limit"
+# Building a bar costs a tenth of a quick proof, so the quickest calls get none.
+_SECONDS_WITHOUT_BAR = 0.05
+
+
+class LateBar:
+    """A progress bar that is built only once the work has lasted."""
+
+    def __init__(self, total: int, title: str, show: bool) -> None:
+        self.total, self.title, self.done = total, title, 0
+        self.due = time.monotonic() + _SECONDS_WITHOUT_BAR if show else math.inf
+        self.bar: tqdm | None = None
+
+    def update(self, count: int) -> None:
+        self.done = min(self.done + count, self.total)
+        if self.bar is None and time.monotonic() >= self.due:
+            self.bar = progress_bar(self.total, self.title)
+            # Redraw by the clock, even while no row is being decided.
+            self.bar.miniters = self.bar.dynamic_miniters = 0
+        if self.bar is not None:
+            self.bar.update(self.done - self.bar.n)
+
+    def close(self) -> None:
+        if self.bar is not None:
+            self.bar.close()
 
 
 @dataclass
 class Work:
-    """Steps taken so far. Unlike seconds, they give the same verdicts on any machine."""
+    """Steps taken so far. Unlike seconds, they give the same verdicts on any machine.
 
-    limit: int
-    bar: tqdm
-    spent: int = 0
+    ``deadline`` is a reading of ``time.monotonic``.
+    """
 
-    def spend(self) -> None:
-        self.spent += 1
-        self.bar.update()
+    limit: float
+    bar: LateBar | None = None
+    deadline: float = math.inf
+    spent: float = 0
+
+    def spend(self, steps: float = 1) -> None:
+        self.spent += steps
+        self.decided(0)
+
+    def decided(self, rows: int) -> None:
+        """Report that this many more test rows have a verdict."""
+        if self.bar is not None:
+            self.bar.update(int(rows))
 
     @property
     def exhausted(self) -> bool:
-        return self.spent >= self.limit
+        return self.spent >= self.limit or time.monotonic() >= self.deadline
 
 
 class Verdicts(NamedTuple):

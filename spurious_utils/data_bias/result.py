@@ -93,7 +93,7 @@ class Certification(PrintsAsTable):
             # Objects keep a column's whole numbers whole when another witness has a fraction.
             table = pd.concat({number: frame.astype(object) for number, frame in filled.items()})
             return table.droplevel(1).rename_axis("witness")
-        names = [*CHANGE_COLUMNS, *(column.name for column in self._encoding.columns)]
+        names = [*CHANGE_COLUMNS, *self._encoding.column_names]
         return pd.DataFrame(columns=names).rename_axis("witness")
 
     def _witness_numbers(self) -> dict[Witness, int]:

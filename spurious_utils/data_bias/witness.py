@@ -55,8 +55,8 @@ class Witness(PrintsAsTable):
         lines += [("remove", row, classes[train.y[row]], None) for row in np.sort(edit.removed)]
         what = pd.DataFrame(lines, columns=list(CHANGE_COLUMNS), dtype=object)
         what["row"] = what["row"].astype("Int64")
-        existing = train.X[what["row"].dropna().to_numpy(dtype=int)]
-        features = train.encoding.decode(np.vstack([edit.added, existing]))
+        rows = what["row"].fillna(-1).to_numpy(dtype=int)
+        features = train.table(np.vstack([edit.added, train.X[rows[rows >= 0]]]), rows)
         return pd.concat([what, features], axis=1)
 
     def describe(self) -> str:
@@ -81,12 +81,18 @@ class Witness(PrintsAsTable):
                 "Pass the X_train and y_train that were certified, in the same order."
             )
         X, codes = self._edit.apply(train.X, train.y)
-        y, frame = classes[codes], train.encoding.decode(X)
+        rows = np.delete(np.arange(len(train.y)), self._edit.removed)
+        rows = np.append(rows, np.full(len(self._edit.added), -1))
+        y, frame = classes[codes], train.table(X, rows)
         if isinstance(y_train, pd.Series):
             y = pd.Series(y, name=y_train.name, dtype=y_train.dtype)
         if isinstance(X_train, pd.DataFrame):
-            return frame.reindex(columns=X_train.columns) if train.encoding.named else frame, y
-        return frame.to_numpy(dtype=object if train.encoding.text_columns else float), y
+            by_name = train.encoding.named and set(X_train.columns) <= set(frame.columns)
+            return frame.reindex(columns=X_train.columns) if by_name else frame, y
+        rounds = train.own_cells is not None and X_train.dtype.kind in "iuO"
+        if train.encoding.text_columns or rounds:
+            return frame.astype(object).to_numpy(), y
+        return frame.to_numpy(dtype=float), y
 
     def _summary(self) -> tuple[str, pd.DataFrame, list[str]]:
         title = f"Witness: {self.describe()}"

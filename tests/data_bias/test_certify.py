@@ -241,3 +241,13 @@ def test_one_hard_branch_does_not_use_up_the_work_of_an_easy_one():
             work_limit=20,
         )
     assert result.verdict.tolist() == ["unknown", "certified"]
+
+
+@pytest.mark.filterwarnings("ignore:The work limit")
+def test_a_small_work_limit_goes_to_the_small_budgets():
+    rng = np.random.default_rng(3)
+    X, X_test = rng.normal(size=(1200, 5)), rng.normal(size=(100, 5))
+    y = X[:, 0] - X[:, 1] + rng.logistic(size=1200) > 0
+    budgets = find_budgets(X, y, X_test, bias=Flip(40) + Missing(5), max_depth=2, work_limit=100)
+    assert (budgets.verdict(0) == certify(X, y, X_test, bias=Flip(0), max_depth=2).verdict).all()
+    assert (budgets.verdict(1) == "certified").any()

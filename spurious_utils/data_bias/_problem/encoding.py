@@ -16,7 +16,8 @@ import numpy as np
 import pandas as pd
 
 from spurious_utils._inputs import Rows, column_position
-from spurious_utils.data_bias._problem.tables import RawTable, check_size, read_like
+from spurious_utils.data_bias._problem.ignored import Ignored, without
+from spurious_utils.data_bias._problem.tables import LAST_EXACT, RawTable, check_size, read_like
 
 EMPTY = -(2.0**100)
 # The least number in a column with empty cells. The threshold between the two lies far below it.
@@ -52,9 +53,11 @@ class Column:
 class Encoding:
     """The features of a training table, with room for the categories of its test rows."""
 
-    def __init__(self, tables: list[RawTable], max_depth: int) -> None:
+    ignored: Ignored | None = None
+
+    def __init__(self, tables: list[RawTable], max_depth: int, ignored: Ignored | None = None):
         train = tables[0]
-        self.named = train.named
+        self.named, self.ignored = train.named, ignored
         gaps = np.any([np.isnan(table.numbers).any(axis=0) for table in tables], axis=0)
         texts = sorted({j for table in tables for j in table.texts})
         known = {j: _categories(j, tables) for j in texts}
@@ -92,16 +95,24 @@ class Encoding:
             for category in column.categories or (None,)
         ]
 
-    def column(self, key: Hashable) -> Column:
-        """Return the column that is given by name or by position."""
-        names = [column.name for column in self.columns] if self.named else None
-        return self.columns[column_position(key, names, len(self.columns))]
+    @property
+    def column_names(self) -> list[Hashable]:
+        """The names of the caller's columns, with the ignored ones."""
+        return self.ignored.names if self.ignored else [column.name for column in self.columns]
 
-    def read(self, X: Rows, name: str) -> np.ndarray:
-        """Check and encode further rows."""
-        return self.encode(read_like(X, name, [c.name for c in self.columns], self.named))
+    def name_of(self, key: Hashable) -> Hashable:
+        """Return the name of a column that is given by name or by position."""
+        if self.ignored:
+            return self.ignored.name_of(key)
+        names = self.column_names
+        return names[column_position(key, names if self.named else None, len(names))]
 
-    def encode(self, table: RawTable) -> np.ndarray:
+    def read(self, X: Rows, name: str, gap: float = EMPTY) -> np.ndarray:
+        """Check and encode further rows. An empty cell among numbers becomes ``gap``."""
+        names = [column.name for column in self.columns]
+        return self.encode(read_like(without(self.ignored, X, name), name, names, self.named), gap)
+
+    def encode(self, table: RawTable, gap: float = EMPTY) -> np.ndarray:
         """Return a table's features. A category that is not known sets no flag."""
         empty = np.isnan(table.numbers)
         if not (self.text_columns or empty.any() or any(c.has_empty for c in self.columns)):
@@ -127,7 +138,7 @@ class Encoding:
                     "which are kept for those. Rescale it."
                 )
             else:
-                features[:, column.start] = np.where(empty[:, j], EMPTY, values)
+                features[:, column.start] = np.where(empty[:, j], gap, values)
         return features
 
     def decode(self, features: np.ndarray) -> pd.DataFrame:
@@ -164,5 +175,5 @@ def _decode(column: Column, features: np.ndarray) -> pd.Series:
     given = values.dropna()
     if column.dtype.kind == "b" and given.isin([0, 1]).all():
         return values.astype("boolean" if values.hasnans else bool)
-    whole = not values.hasnans and ((given % 1 == 0) & (given.abs() < 2**53)).all()
+    whole = not values.hasnans and ((given % 1 == 0) & (given.abs() < LAST_EXACT)).all()
     return values.astype(np.int64) if whole else values

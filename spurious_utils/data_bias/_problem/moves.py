@@ -19,9 +19,10 @@ _KINDS: dict[type, Kind] = {Missing: "add", Flip: "flip", Fake: "remove"}
 class Move:
     """One way to change a row, at a cost of one from the budget of each of ``terms``.
 
-    An addition has a ``region`` and ``labels``; a flip or a removal has ``rows``, a mask.
-    ``limits`` holds those budgets. A move with two terms passes through a flip to get round a
-    ``label=`` restriction: it adds a row and flips it, or flips a row and removes it.
+    An addition has a ``region`` and ``labels``; a flip or a removal has ``rows``, a mask, which
+    an ignored column can narrow beyond what ``region`` shows. ``limits`` holds those budgets. A
+    move with two terms passes through a flip to get round a ``label=`` restriction: it adds a row
+    and flips it, or flips a row and removes it.
     """
 
     kind: Kind
@@ -36,19 +37,19 @@ class Move:
         return min(self.limits)
 
 
-def spell_out(bias: Bias, train: TrainingSet) -> list[Move]:
+def spell_out(bias: Bias, train: TrainingSet, *, warn: bool = True) -> list[Move]:
     """Return the moves of a bias model."""
     check_bias(bias)
     direct = [_direct(index, term, train) for index, term in enumerate(bias.terms)]
     flips = [move for move in direct if move.kind == "flip"]
     others = [move for move in direct if move.kind != "flip" and not move.labels.all()]
-    relayed = [_relayed(flip, other, train) for flip, other in product(flips, others)]
+    relayed = [_relayed(flip, other, bias, train) for flip, other in product(flips, others)]
     moves = [move for move in direct + relayed if move is not None and move.budget > 0]
     kinds = {move.kind for move in direct}
     for term, move in zip(bias.terms, direct, strict=True):
         # A flip may also be meant for added rows, and a removal for flipped ones.
         fed_by = {"flip": "add", "remove": "flip"}.get(move.kind)
-        if fed_by and fed_by not in kinds and not move.rows.any():
+        if warn and fed_by and fed_by not in kinds and not move.rows.any():
             warnings.warn(
                 f"{term!r} matches no training row, so it changes nothing and every certificate "
                 "against it is empty. Check `where` and `label`.",
@@ -60,11 +61,11 @@ def spell_out(bias: Bias, train: TrainingSet) -> list[Move]:
 def _direct(index: int, term: Term, train: TrainingSet) -> Move:
     region = target_region(term.where or {}, train.encoding, adds=isinstance(term, Missing))
     labels = _labels(term.label, train)
-    rows = region.holds(train.X) & labels[train.y]
+    rows = _rows(region, labels, [term], train)
     return Move(_KINDS[type(term)], (index,), (term.budget(len(rows)),), region, labels, rows)
 
 
-def _relayed(flip: Move, other: Move, train: TrainingSet) -> Move | None:
+def _relayed(flip: Move, other: Move, bias: Bias, train: TrainingSet) -> Move | None:
     region = flip.region & other.region
     if other.kind == "add":
         via, labels = flip.labels & other.labels, ~other.labels
@@ -72,9 +73,19 @@ def _relayed(flip: Move, other: Move, train: TrainingSet) -> Move | None:
         via, labels = other.labels, flip.labels & ~other.labels
     if not (via.any() and labels.any()):
         return None
-    rows = region.holds(train.X) & labels[train.y]
     terms, limits = other.terms + flip.terms, other.limits + flip.limits
-    return Move(other.kind, terms, limits, region, labels, rows)
+    both = [bias.terms[index] for index in terms]
+    if other.kind == "add" and train.own_cells and not train.own_cells.share_a_row(both):
+        return None
+    return Move(other.kind, terms, limits, region, labels, _rows(region, labels, both, train))
+
+
+def _rows(region: Region, labels: np.ndarray, terms: list[Term], train: TrainingSet) -> np.ndarray:
+    rows = region.holds(train.X) & labels[train.y]
+    if train.own_cells:
+        for term in terms:
+            rows &= train.own_cells.rows_of(term)
+    return rows
 
 
 def _labels(wanted: Any, train: TrainingSet) -> np.ndarray:

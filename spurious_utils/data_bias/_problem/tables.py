@@ -14,6 +14,8 @@ import pandas as pd
 from spurious_utils._inputs import Rows, match_columns, read_rows, to_numpy
 
 LARGEST = float(np.finfo(np.float32).max)
+# From here on, float64 skips whole numbers.
+LAST_EXACT = 2**53
 MAX_CELLS = 100_000_000
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|index|key)($|[\W_])|^unnamed)|[a-z]I[Dd]$")
 _ROWS_TO_SUSPECT_AN_ID = 20
@@ -21,13 +23,17 @@ _ROWS_TO_SUSPECT_AN_ID = 20
 
 @dataclass(frozen=True)
 class RawTable:
-    """A table's numbers, with NaN in empty cells and text columns, and its text by position."""
+    """A table's numbers, with NaN in empty cells and text columns, and its text by position.
+
+    ``rounded`` has the caller's own cells of the columns whose whole numbers float64 cannot hold.
+    """
 
     columns: list[Hashable]
     named: bool
     dtypes: list[Any]
     numbers: np.ndarray
     texts: dict[int, pd.Categorical]
+    rounded: dict[Hashable, pd.Series]
 
 
 def read_raw(X: Rows, name: str) -> RawTable:
@@ -55,13 +61,18 @@ def read_raw(X: Rows, name: str) -> RawTable:
                 numbers[:, j] = cells.astype(object).where(cells.notna(), np.nan)
                 if pd.api.types.infer_dtype(cells) == "boolean":
                     dtypes[j] = np.dtype(bool)
-    if (too_large := np.abs(numbers) > LARGEST).any():
-        row, j = np.argwhere(too_large)[0]
-        raise ValueError(
-            f"{name} holds {numbers[row, j]} in row {row}, column {columns[j]!r}, and a tree takes "
-            f"numbers up to {LARGEST:.0e}. Put a fixed number there, or empty the cell."
-        )
-    return RawTable(columns, named, dtypes, numbers, texts)
+    rounded = {}
+    large = np.abs(numbers) >= LAST_EXACT
+    for j in np.flatnonzero(large.any(axis=0)).tolist() if large.any() else ():
+        if (too_large := np.abs(numbers[:, j]) > LARGEST).any():
+            row = too_large.argmax()
+            raise ValueError(
+                f"{name} holds {numbers[row, j]} in row {row}, column {columns[j]!r}, and the "
+                f"limit is {LARGEST:.0e}. Put a fixed number there, or empty the cell."
+            )
+        if dtypes[j].kind != "f":
+            rounded[columns[j]] = pd.DataFrame(X).iloc[:, j].astype(object).reset_index(drop=True)
+    return RawTable(columns, named, dtypes, numbers, texts, rounded)
 
 
 def read_like(X: Rows, name: str, columns: list[Hashable], named: bool) -> RawTable:

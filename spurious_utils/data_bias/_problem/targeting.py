@@ -60,9 +60,10 @@ def target_region(where: Mapping[Hashable, Any], encoding: Encoding, *, adds: bo
     """Return the region of a term. One that ``adds`` rows also keeps them to possible values."""
     region = Region({}, encoding.is_flag if encoding.text_columns else None)
     for key, wanted in where.items():
-        column = encoding.column(key)
-        find_spans = _text_spans if column.categories else _number_spans
-        region &= Region(find_spans(column, wanted))
+        name = encoding.name_of(key)
+        for column in (column for column in encoding.columns if column.name == name):
+            find_spans = _text_spans if column.categories else _number_spans
+            region &= Region(find_spans(column, wanted))
     if not adds:
         return region
     possible = {
