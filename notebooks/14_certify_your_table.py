@@ -35,7 +35,7 @@ if not all(map(find_spec, ["spurious_utils"])):
 # ## Your settings
 
 # %%
-from spurious_utils.trees import Between, Fake, Flip, Missing
+from spurious_utils.data_bias import Between, Fake, Flip, Missing
 
 # A table, with one row for each case. With no train_file, the example is used.
 train_file = None  # such as "loans.csv": CSV, TSV or xlsx
@@ -43,8 +43,8 @@ test_file = None  # the cases to decide; with None, 25% of train_file are held o
 read_options = {}  # for read_table if it asks, such as {"sheet": "2024"}
 label = "income"  # the column to predict; test_file may lack it
 id_column = "id"  # the column that names a row, or None
-ignore = ["fnlwgt"]  # other columns that the tree must not get
-groups = ["sex"]  # columns to compare verdicts by; they may be ignored ones
+ignore = ["fnlwgt", "sex"]  # other columns that the tree must not get, or None
+groups = ["sex"]  # columns to compare verdicts by, ignored ones too, or None
 
 # How the true training set may differ from the file. Add up Missing, Flip and Fake.
 bias = Missing(fraction=0.002) + Flip(150, where={"sex": "Female"}, label="low")
@@ -58,7 +58,8 @@ seed = 0
 # The bias is the one thing that no program can choose for you. It states what you fear about the
 # data, and the verdicts hold for that fear and no other. Each term has a budget, in rows or as a
 # `fraction` of the training rows. `where` and `label` narrow it to some rows, in your file's own
-# words.
+# words. `where` may name an ignored column: hiding `sex` from the tree does not undo unfair labels
+# among women.
 #
 # | You fear that | Write |
 # |---|---|
@@ -83,7 +84,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from spurious_utils import plots
 from spurious_utils.data import load_adult, read_table, write_table
-from spurious_utils.trees import certify, find_budgets
+from spurious_utils.data_bias import certify, find_budgets
 
 plots.use_style()
 # A dollar sign in your data is a dollar sign, and does not start a formula.
@@ -119,6 +120,15 @@ def save_example(folder):
 is_example = train_file is None
 if is_example and test_file is not None:
     raise ValueError("test_file needs a train_file. Put a single file in train_file.")
+outputs = {}
+if save_to is not None:
+    save_to = Path(save_to).expanduser()
+    outputs = {n: save_to / f"{n}.csv" for n in ("verdicts", "groups", "witnesses")}
+    save_to.mkdir(parents=True, exist_ok=True)
+for file in [Path(f).expanduser() for f in (train_file, test_file) if f is not None]:
+    if any(o.exists() and file.exists() and o.samefile(file) for o in outputs.values()):
+        raise ValueError(f"Saving would replace your {file}. Choose another save_to.")
+
 with TemporaryDirectory() as folder:
     files = save_example(folder) if is_example else (train_file, test_file)
     tables = [read_table(files[0], **read_options)]
@@ -129,14 +139,20 @@ for file, table in zip(files, tables, strict=False):
         print(f"{Path(file).name}: {note}")
 
 names = list(tables[0].columns)
-ignore, groups = (x if isinstance(x, list) else [x] for x in (ignore, groups))
-ids = [] if id_column is None else [id_column]
+ids, ignore, groups = (
+    [] if x is None else list(x) if pd.api.types.is_list_like(x) else [x]
+    for x in (id_column, ignore, groups)
+)
 if unknown := [name for name in [label, *ids, *ignore, *groups] if name not in names]:
     raise ValueError(f"The settings name {unknown}, but the columns are {names}.")
 features = [name for name in names if name not in [label, *ids, *ignore]]
 if absent := [name for name in [*ids, *features, *groups] if name not in tables[-1]]:
     raise ValueError(f"test_file lacks the columns {absent}. Add them, or ignore them.")
 
+# An empty cell makes pandas store whole numbers as fractions, such as a label 1 as 1.0.
+for table in tables:
+    for name in {label, *ids, *groups} & set(table.select_dtypes("float")):
+        table[name] = table[name].convert_dtypes()
 tables = [
     table.set_index(ids, drop=False) if ids else table.rename_axis("position")
     for table in tables
@@ -151,7 +167,10 @@ else:
         np.random.default_rng(seed).permutation(len(training)) < len(training) / 4
     )
     training, testing = training[~held_out], training[held_out]
-X_train, y_train, X_test = training[features], training[label], testing[features]
+targeted = [name for term in bias.terms for name in term.where or {}]
+hidden = [name for name in names if name in targeted and name in [*ids, *ignore]]
+X_train, X_test = training[features + hidden], testing[features]
+y_train = training[label]
 
 roles = dict.fromkeys(ignore, "ignored") | dict.fromkeys(ids, "ID") | {label: "label"}
 print(f"{len(training):,} rows to train on, and {len(testing):,} to decide")
@@ -205,6 +224,7 @@ result = certify(
     X_test,
     bias=bias,
     max_depth=max_depth,
+    ignore=hidden,
     work_limit=work_limit,
     seed=seed,
 )
@@ -307,7 +327,14 @@ example_bias = (
     "Missing(fraction=0.002) + Flip(150, where={'sex': 'Female'}, label='low')"
 )
 settings = (is_example, repr(bias), max_depth, work_limit, groups, ignore)
-as_in_the_example = settings == (True, example_bias, 2, 2000, ["sex"], ["fnlwgt"])
+as_in_the_example = settings == (
+    True,
+    example_bias,
+    2,
+    2000,
+    ["sex"],
+    ["fnlwgt", "sex"],
+)
 if as_in_the_example:
     certified = by_group["certified"]
     assert (certified[:, "high"] == 1).all()
@@ -366,20 +393,36 @@ budgets = find_budgets(
     X_test.iloc[sample],
     bias=bias,
     max_depth=max_depth,
+    ignore=hidden,
     work_limit=2 * work_limit,
     seed=seed,
 )
 
 # %% tags=["hide-input"]
-tried = np.unique(np.linspace(0, budgets.largest_tried, 200).astype(int))
+top = budgets.largest_tried
+tried = np.array([budgets.verdict(budget) for budget in range(top + 1)])
+# This search has a limit of its own, so add what we already know at the full budget.
+at_top = result.verdict[sample]
+tried[:, at_top == "certified"] = "certified"
+tried[top, at_top == "refuted"] = "refuted"
+
 verdicts = ["certified", "unknown", "refuted"]
-shares = [[100 * np.mean(budgets.verdict(b) == v) for b in tried] for v in verdicts]
+shares = np.array([100 * (tried == verdict).mean(axis=1) for verdict in verdicts])
+for budget in sorted({0, top}):
+    parts = [f"{s:.1f}% {v}" for s, v in zip(shares[:, budget], verdicts, strict=True)]
+    print(f"At budget {budget}: {', '.join(parts)}")
+
 figure, axes = plt.subplots(figsize=(6, 3))
+# Each budget is a step of width 1, and the last is drawn wide enough to see.
+edges = np.append(np.arange(top + 1) - 0.5, top + max(0.5, 0.03 * top))
+heights = np.column_stack([shares, shares[:, -1]])
 colours = [plots.COLORS[verdict] for verdict in verdicts]
-axes.stackplot(tried, shares, labels=verdicts, colors=colours, step="post", lw=0)
+axes.stackplot(edges, heights, labels=verdicts, colors=colours, step="post", lw=0)
+axes.axvline(top, color="black", linestyle="--", label="your budget")
 axes.set(xlabel="budget of the largest term, in rows", ylabel="% of the sampled rows")
+axes.locator_params("x", integer=True, min_n_ticks=1)
 axes.margins(0)
-figure.legend(loc="outside lower center", ncols=3)
+figure.legend(loc="outside lower center", ncols=4)
 plots.show(
     figure,
     "The share of each verdict as the budget grows from zero to the one that you set.",
@@ -394,7 +437,7 @@ plots.show(
 #
 # The last table has a line for each test row: its groups, prediction and verdict, and for a refuted
 # row the number of its witness. Many rows can share a witness. With `save_to` set, the cell writes
-# three CSV files, and replaces any of the same name.
+# three CSV files, and says where. It replaces earlier ones, but never one of your input files.
 #
 # | File | A line for each |
 # |---|---|
@@ -415,14 +458,12 @@ witnesses.insert(
     2, training.index.name, np.array(row_ids, dtype=object), allow_duplicates=True
 )
 
-if save_to is not None:
-    Path(save_to).mkdir(parents=True, exist_ok=True)
-    for name, table in {
-        "verdicts": report,
-        "groups": by_group,
-        "witnesses": witnesses,
-    }.items():
-        write_table(table, Path(save_to, f"{name}.csv"))
+contents = {"verdicts": report, "groups": by_group, "witnesses": witnesses}
+for name, path in outputs.items():
+    write_table(contents[name], path)
+    print(f"Wrote {len(contents[name]):,} lines to {path.absolute()}")
+if not outputs:
+    print("Nothing was saved. To keep these tables, set save_to.")
 report.head(10).astype(object).fillna("")
 
 # %% [markdown]

@@ -14,16 +14,22 @@ from sklearn.tree import DecisionTreeClassifier
 
 from spurious_utils import plots
 from spurious_utils.data import read_table
-from spurious_utils.trees import Fake, Flip, Missing
+from spurious_utils.data_bias import Fake, Flip, Missing, certify
 from tools import layout
 
 SITES = ["<b>x</b>", "=1+1", r"$\x{$"]
 
 
 @pytest.fixture
-def run(monkeypatch):
-    def draw(figure, alt):
+def figures():
+    return []
+
+
+@pytest.fixture
+def run(monkeypatch, figures):
+    def draw(figure, *_, **__):
         figure.canvas.draw()
+        figures.append(figure)
         plt.close(figure)
 
     def run(**settings):
@@ -113,3 +119,71 @@ def test_a_mistyped_setting_lists_the_columns(run, tmp_path):
     cases(0, 9).to_csv(tmp_path / "all.csv", index=False)
     with pytest.raises(ValueError, match=r"name \['Grade'\], but the columns are \['id'"):
         run(train_file=tmp_path / "all.csv", label="Grade")
+
+
+@pytest.fixture
+def patients(tmp_path):
+    """Continuous columns, gaps in them and in a 0/1 label, and a column to withhold."""
+    rng = np.random.default_rng(4)
+    table = pd.DataFrame(rng.normal(size=(240, 2)), columns=["pulse", "sugar"])
+    table["ill"] = (table["pulse"] + rng.normal(0, 0.6, 240) > 0).astype("Int64")
+    table["ward"] = pd.array(rng.integers(2, size=240), dtype="Int64")
+    table = table.mask(rng.random(table.shape) < 0.05)
+    table["sex"] = rng.choice(["f", "m"], 240)
+    table.to_csv(tmp_path / "patients.csv", index=False)
+    return {"train_file": tmp_path / "patients.csv", "label": "ill", "id_column": None}
+
+
+def drawn_shares(axes, budget):
+    """Measure how much of the chart's height each verdict fills, above one budget."""
+    points = np.column_stack([np.full(1000, budget), np.linspace(0.05, 99.95, 1000)])
+    bands = {band.get_label(): band.get_paths()[0] for band in axes.collections}
+    return {verdict: path.contains_points(points).mean() for verdict, path in bands.items()}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("top", [0, 2, 9])
+def test_the_budget_chart_shows_what_certify_says_at_both_ends(run, figures, patients, top):
+    done = run(**patients, groups=None, ignore=None, bias=Flip(top), max_depth=1)
+    (axes,) = next(f.axes for f in figures if f.axes[0].get_xlabel().startswith("budget"))
+    assert axes.get_xlim()[0] < 0 and axes.get_xlim()[1] > top
+    for budget in (0, top):
+        tables = done["X_train"], done["y_train"], done["X_test"]
+        rates = certify(*tables, bias=Flip(budget), max_depth=1).rates
+        assert drawn_shares(axes, budget) == pytest.approx(rates.to_dict(), abs=0.002)
+    assert (rates["refuted"] > 0) == (top > 0)
+
+
+@pytest.mark.slow
+def test_a_withheld_target_whole_labels_and_the_home_folder(
+    run, patients, tmp_path, monkeypatch, capsys
+):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    settings = patients | {"train_file": "~/patients.csv", "save_to": "~/out"}
+    bias = Flip(9, where={"sex": "f"}, label=0)
+    done = run(**settings, ignore=("sex",), groups="ward", bias=bias, max_depth=1)
+    assert not (tmp_path / "~").exists()
+    assert list(done["result"].encode(done["X_train"])) == ["pulse", "sugar", "ward"]
+    printed, saved = capsys.readouterr().out, {}
+    for file in (tmp_path / "out").iterdir():
+        assert str(file) in printed
+        if file.suffix == ".csv":
+            saved[file.stem] = pd.read_csv(file, dtype=str, keep_default_na=False)
+    for name in ("prediction", "prediction after", "ward"):
+        assert {"0", "1"} & set(saved["verdicts"][name])
+        assert set(saved["verdicts"][name]) <= {"0", "1", ""}
+    assert set(saved["groups"]["prediction"]) == {"0", "1"}
+    changes = saved["witnesses"][["old label", "new label", "sex"]].drop_duplicates()
+    assert changes.to_numpy().tolist() == [["0", "1", "f"]]
+
+
+@pytest.mark.parametrize("setting", ["train_file", "test_file"])
+@pytest.mark.parametrize("name", ["verdicts.csv", "groups.csv", "witnesses.csv"])
+def test_an_input_is_never_replaced(run, patients, tmp_path, setting, name):
+    content = patients["train_file"].read_bytes()
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(ValueError, match="would replace your"):
+        run(**patients | {setting: tmp_path / name}, save_to=tmp_path / "out" / "..")
+    assert (tmp_path / name).read_bytes() == content
