@@ -5,10 +5,10 @@
 # We want to say that they are different rules *because they look at different things*. How can
 # "looks at" be made exact enough to prove something with?
 #
-# This chapter gives the answer of [the paper](../book/bibliography.md) that we met in
-# [chapter 1](01_shortcut_problem.ipynb), and then its five assumptions, A1 to A5. We work with
-# inputs of three bits. There are only eight such inputs and 256 functions of them, so we can check
-# a claim by trying every case.
+# This chapter gives the answer of [the paper](../book/bibliography.md#anonymous-2021) that we met
+# in chapter 1, and then its five assumptions, A1 to A5. We work with inputs of three bits. There
+# are only eight such inputs and 256 functions of them, so we can check a claim by trying every
+# case.
 
 # %% tags=["install", "hide-input"]
 # Installs the book's package where it is missing, as on Colab.
@@ -63,6 +63,7 @@ problem = theory.CubeProblem(
 )
 
 # %% tags=["hide-input"]
+# Draw both functions on the cube.
 figure = plots.plot_cubes(
     plots.CubePanel(shape, "$f_d$ = shape", ring=problem.source),
     plots.CubePanel(colour, "$f_p$ = colour", ring=problem.source),
@@ -72,6 +73,7 @@ plots.show(
     figure,
     "Two cubes. Shape is 1 on the right face and colour is 1 on the back face. "
     "They have the same value at the four circled source corners.",
+    caption="Figure 2.1. On the source, shape and colour are the same function.",
 )
 assert [x for x in cube if shape(x) == colour(x)] == list(problem.source)
 
@@ -111,6 +113,8 @@ def active_sets(f, x):
             return tuple(found)
 
 
+# %% tags=["hide-cell"]
+# Check: these lines agree with the package, for every function at every point.
 for f in theory.all_functions(3):
     assert all(active_sets(f, x) == theory.active_sets(f, x) for x in cube)
 
@@ -121,9 +125,11 @@ for f in theory.all_functions(3):
 # %%
 either = rule(lambda x1, x2, x3: x2 | x3, name="size OR colour")
 found = {x: active_sets(either, x) for x in ["000", "010", "011"]}
-assert found == {"000": ((2, 3),), "010": ((2,),), "011": ((2,), (3,))}
+found
 
 # %% tags=["hide-input"]
+# Draw the active sets at three points.
+assert found == {"000": ((2, 3),), "010": ((2,),), "011": ((2,), (3,))}
 figure = plots.plot_cubes(
     *(
         plots.CubePanel(
@@ -141,6 +147,7 @@ plots.show(
     figure,
     "Three cubes for size OR colour. At 000 one edge is shaded. At 010 and at 011 the "
     "top face is shaded. The function is constant on each shaded part.",
+    caption="Figure 2.2. An active set depends on the point, and need not be unique.",
 )
 
 # %% [markdown]
@@ -164,6 +171,11 @@ def printed_formula(f, x):
     return min(shared, key=len)
 
 
+print("the formula:", printed_formula(either, "010"))
+print("the words:  ", list(active_sets(either, "010")[0]))
+
+# %% tags=["hide-cell"]
+# Check: the two readings differ at 010.
 assert printed_formula(either, "010") == []
 assert active_sets(either, "010") == ((2,),)
 
@@ -171,7 +183,8 @@ assert active_sets(either, "010") == ((2,),)
 # At `010` the formula returns the empty set, because `101` shares nothing with it and has the same
 # value. Yet the function plainly needs $x_2$ there. With real-valued inputs the formula is empty at
 # any point off the decision boundary, since a tiny nudge to every feature keeps the label. We
-# therefore follow the words.
+# therefore follow the words. The main counterexamples of chapters 3 and 4 do not depend on this
+# choice: they stand under both readings.
 #
 # ## Two ways to probe a model
 #
@@ -208,6 +221,11 @@ def r(model, x):
     return max(abs(model(z) - shape(x)) for z in agreeing(x, others))
 
 
+for model in shape, colour:
+    print(f"{model} at 101: d = {d(model, shape, '101')}, r = {r(model, '101')}")
+
+# %% tags=["hide-cell"]
+# Check: d and r agree with the package, for every model at every point.
 for model in theory.all_functions(3):
     for x in cube:
         assert d(model, shape, x) == theory.difference(model, shape, x)
@@ -275,10 +293,11 @@ def largest_gap(copies):
 
 independent = np.array([largest_gap(copies=1) for _ in range(1000)])
 copied = np.array([largest_gap(copies=10) for _ in range(1000)])
-assert np.mean(independent > phi) < delta and np.mean(copied > phi) > 0.5
 
 # %% tags=["hide-input"]
-figure, axes = plt.subplots(1, 2, figsize=(6.2, 2.6), sharex=True, sharey=True)
+# Draw the largest gap, over many samples of each kind.
+assert np.mean(independent > phi) < delta and np.mean(copied > phi) > 0.5
+figure, axes = plt.subplots(1, 2, figsize=(6, 2.6), sharex=True, sharey=True)
 cases = {"A1 holds: independent rows": independent, "A1 fails: copied rows": copied}
 for ax, (title, gaps) in zip(axes, cases.items(), strict=True):
     ax.hist(gaps, bins=np.arange(0.001, 0.56, 0.025), color=plots.PALETTE["sky"])
@@ -290,6 +309,8 @@ plots.show(
     figure,
     "Two histograms of the largest gap between true and sample error. With independent "
     "rows almost all lie left of phi. With copied rows most lie right of it.",
+    caption="Figure 2.3. The allowance for luck covers independent rows, but not copied"
+    " ones.",
 )
 
 # %% [markdown]
@@ -303,8 +324,11 @@ plots.show(
 sample = rng.integers(8, size=n)
 complexity = theory.rademacher_complexity(losses[:, sample], seed=0)
 measured_phi = theory.phi_rademacher(complexity, n, delta=delta)
-assert phi < measured_phi
 print(f"finite class: {phi:.3f}, Rademacher: {measured_phi:.3f}")
+
+# %% tags=["hide-cell"]
+# Check: counting the models gives the smaller allowance.
+assert phi < measured_phi
 
 # %% [markdown]
 # For a class this small, counting the models gives the smaller allowance. The Rademacher version
@@ -325,10 +349,11 @@ print(f"finite class: {phi:.3f}, Rademacher: {measured_phi:.3f}")
 
 # %%
 imperfect = replace(problem, source=[*problem.source, "100"])
-assert theory.check_a2(problem) and theory.check_a2(imperfect).point == "100"
 theory.check_a2(imperfect)
 
 # %% tags=["hide-input"]
+# Draw a source that meets A2, and one that breaks it.
+assert theory.check_a2(problem) and theory.check_a2(imperfect).point == "100"
 agree = [x for x in cube if shape(x) == colour(x)]
 figure = plots.plot_cubes(
     plots.CubePanel(shape, "A2 holds", shade=agree, ring=problem.source),
@@ -340,6 +365,7 @@ plots.show(
     figure,
     "Two cubes, shaded where shape and colour agree. On the left all source points are "
     "shaded. On the right the source point 100 is not.",
+    caption="Figure 2.4. One row that contradicts the shortcut breaks A2.",
 )
 
 # %% [markdown]
@@ -360,11 +386,12 @@ plots.show(
 # %%
 tangled = rule(lambda x1, x2, x3: x1 | x3, name="shape OR colour")
 overlapping = replace(problem, shortcut=tangled)
-assert theory.check_a3(problem) and theory.check_a2(overlapping)
-assert theory.check_a3(overlapping).point == "000"
 theory.check_a3(overlapping)
 
 # %% tags=["hide-input"]
+# Draw the spurious set of 000 under both shortcuts.
+assert theory.check_a3(problem) and theory.check_a2(overlapping)
+assert theory.check_a3(overlapping).point == "000"
 figure = plots.plot_cubes(
     *(
         plots.CubePanel(shape, title, shade=case.spurious_set("000"), ring=["000"])
@@ -380,6 +407,7 @@ plots.show(
     figure,
     "Two cubes showing the true label. On the left the spurious set of 000 is an edge "
     "with one label. On the right it is the bottom face, which has both labels.",
+    caption="Figure 2.5. Without A3, a spurious change can alter the true label.",
 )
 assert {shape(z) for z in overlapping.spurious_set("000")} == {0, 1}
 
@@ -403,10 +431,11 @@ assert {shape(z) for z in overlapping.spurious_set("000")} == {0, 1}
 # %%
 both = rule(lambda x1, x2, x3: x1 & x3, name="AND")
 larger = replace(problem, models=[shape, colour, both])
-assert theory.check_a4(problem) and theory.check_a4(larger).point == "101"
 theory.check_a4(larger)
 
 # %% tags=["hide-input"]
+# Draw a model that meets A4, and one that breaks it.
+assert theory.check_a4(problem) and theory.check_a4(larger).point == "101"
 right_face, back_face = agreeing("101", [1]), agreeing("101", [3])
 figure = plots.plot_cubes(
     plots.CubePanel(
@@ -423,6 +452,7 @@ plots.show(
     figure,
     "Three cubes. The colour model is 1 on the whole back face. The AND model has "
     "zeros on both the back face and the right face.",
+    caption="Figure 2.6. A model that mixes both rules follows neither, and breaks A4.",
 )
 
 # %% [markdown]
@@ -434,8 +464,11 @@ plots.show(
 # %%
 singles = [replace(problem, models=[f]) for f in functions]
 allowed = sum(theory.check_a4(single).holds for single in singles)
-assert allowed < len(singles) / 4
 print(f"A4 allows {allowed} of the {len(singles)} functions.")
+
+# %% tags=["hide-cell"]
+# Check: A4 rules out most functions.
+assert allowed < len(singles) / 4
 
 # %% [markdown]
 # Most functions are ruled out, so a flexible class such as a neural network will break A4.
@@ -459,10 +492,11 @@ parity = rule(lambda x1, x2, x3: x1 ^ x2, name="x1 XOR x2")
 kinds = ["000", "011", "101", "110"]
 wide = replace(problem, desired=parity, source=kinds, target=["010", "100"])
 narrow = replace(wide, source=["000", "101"])
-assert theory.check_a5(wide) and theory.check_a5(narrow).point == "010"
 theory.check_a5(narrow)
 
 # %% tags=["hide-input"]
+# Draw what each source covers.
+assert theory.check_a5(wide) and theory.check_a5(narrow).point == "010"
 figure = plots.plot_cubes(
     *(
         plots.CubePanel(
@@ -480,6 +514,8 @@ plots.show(
     figure,
     "Two cubes. On the left the source covers every corner. On the right it covers "
     "only the bottom face, and the target point 010 is outside it.",
+    caption="Figure 2.7. A5 fails when the target holds a kind of object that the "
+    "source lacks.",
 )
 
 # %% [markdown]
@@ -491,8 +527,8 @@ plots.show(
 #
 # We now have exact meanings for "uses a feature" and "leans on the shortcut", and a test for each
 # of A2 to A5. The cube cannot show that these assumptions hold for images or text, and A2 and A4
-# seldom will. Fortunately the repaired bound of [chapter 3](03_generalisation_bound.ipynb) keeps
-# only A1 of the five, with the consequence of A3 that a spurious change keeps the label.
+# seldom will. Fortunately the repaired bound of chapter 3 keeps only A1 of the five, with the
+# consequence of A3 that a spurious change keeps the label.
 #
 # Nor can we compute active sets for real data, because nobody hands us $f_p$. In practice you
 # *name* the spurious set, such as "any background" or "any value of these columns". On the cube,
@@ -533,7 +569,7 @@ plots.show(
 # </details>
 
 # %% tags=["hide-cell"]
-# Checks of the solutions.
+# Check the solutions.
 majority = rule(lambda x1, x2, x3: x1 + x2 + x3 >= 2)
 assert active_sets(majority, "110") == ((1, 2),)
 assert active_sets(majority, "111") == ((1, 2), (1, 3), (2, 3))

@@ -8,7 +8,7 @@
 # right for the wrong reason. The idea is sound, but the printed statement needs one more condition,
 # and so does its lemma. For each we follow the paper's argument, find the step that needs more, and
 # prove a repaired version. The notation and the assumptions A1 to A5 are those of
-# [chapter 2](02_active_sets.ipynb). Theorems keep the paper's numbers.
+# chapter 2. Theorems keep the paper's numbers.
 
 # %% tags=["install", "hide-input"]
 # Installs the book's package where it is missing, as on Colab.
@@ -59,6 +59,7 @@ problem = theory.CubeProblem(
 )
 
 # %% tags=["hide-input"]
+# Draw the label and the model.
 at_risk = [z for x in source for z in problem.spurious_set(x) if mixed(z) != shape(x)]
 assert at_risk == ["001", "100"]
 figure = plots.plot_cubes(
@@ -71,12 +72,14 @@ plots.show(
     figure,
     "The label and the model agree at all four source corners. Along the two bottom "
     "edges that run into the page, the model changes while the label does not.",
+    caption="Figure 3.1. A model can be right on the whole source, and wrong after a "
+    "change of colour.",
 )
 
 # %% [markdown]
 # The model is right at all four source points, but at the lower two a change of colour makes it
-# wrong. The share of such points is the $c(\theta)$ of chapter 1. From now on we follow the paper
-# and measure it on a sample of $n$ rows, though we write no hat:
+# wrong. The share of such points is $c(\theta)$. Like the paper, we always measure it on a sample
+# of $n$ rows, and write no hat. Its value in the whole population is $\bar c(\theta)$.
 #
 # $$
 # c(\theta) = \frac1n \sum_{i=1}^n \mathbb{1}[\theta(x^{(i)}) = y^{(i)}]\; r(\theta, x^{(i)}),
@@ -94,6 +97,10 @@ def c(model):
     return sum(model(z) != shape(z) for z in recoloured) / len(source)
 
 
+print(f"source error {problem.terms(mixed).source_error}, c = {c(mixed)}")
+
+# %% tags=["hide-cell"]
+# Check: these lines agree with the package, for all 256 models.
 for model in theory.all_functions(3):
     assert c(model) == problem.terms(model).c
 assert (problem.terms(mixed).source_error, c(mixed)) == (0, 0.5)
@@ -117,6 +124,13 @@ assert (problem.terms(mixed).source_error, c(mixed)) == (0, 0.5)
 # $$
 #
 # </div>
+#
+# The paper calls this theorem the **curse of universal approximation**. A large network is a
+# *universal approximator*: it can fit almost any function. That is usually counted a blessing, but
+# "any function" includes every shortcut in the data, also those that no person would notice. [Ilyas
+# and others](../book/bibliography.md) argue that adversarial examples (chapter 7) come from such
+# features. So a flexible model with a tiny source error may still have a large $c$, and more source
+# data will not shrink it.
 #
 # ## Lemma B.1
 #
@@ -143,27 +157,25 @@ assert (problem.terms(mixed).source_error, c(mixed)) == (0, 0.5)
 # features one at a time, and have learnt nothing about varying both at once.
 #
 # **A counterexample.** Take $f_d = x_1$, and a shortcut with two redundant cues,
-# $f_p = x_2 \lor x_3$ (OR). Let the model be the shortcut itself. Each counterexample uses the
-# class $\Theta = \{\theta, f_d, f_p, 1 - f_d\}$, and first confirms the assumptions.
-
+# $f_p = x_2 \lor x_3$ (OR). Think of a cow that is recognised by grass *or* by a fence. Let the
+# model be the shortcut itself, in the class $\Theta = \{f_p, f_d, 1 - f_d\}$.
 
 # %%
-def example(model, desired, shortcut, **domains):
-    models = [model, desired, shortcut, desired.complement()]
-    case = theory.CubeProblem(
-        desired=desired, shortcut=shortcut, models=models, **domains
-    )
-    for check in theory.check_a2, theory.check_a3, theory.check_a4:
-        assert check(case)
-    return case
-
-
 either = rule(lambda x1, x2, x3: x2 | x3)
-redundant = example(either, shape, either, source=["111"], target=["100"])
-assert theory.difference(either, shape, "111") == 1
-assert redundant.worst_loss(either, "111") == 0
+redundant = theory.CubeProblem(
+    desired=shape,
+    shortcut=either,
+    source=["111"],
+    target=["100"],
+    models=[either, shape, shape.complement()],
+)
+checks = [theory.check_a2, theory.check_a3, theory.check_a4, theory.check_a5]
+print(*(check(redundant) for check in checks))
+print("d =", theory.difference(either, shape, "111"))
+print("r =", redundant.worst_loss(either, "111"))
 
 # %% tags=["hide-input"]
+# Draw the three parts of the cube that the lemma compares.
 figure = plots.plot_cubes(
     *(
         plots.CubePanel(
@@ -182,13 +194,22 @@ plots.show(
     figure,
     "Three cubes of the OR model at 111. It is 1 on the top face and on the edge down "
     "to 101. The right face includes the corner 100, where it is 0.",
+    caption="Figure 3.2. The paper's argument examines the first two parts, and misses "
+    "the corner in the third.",
 )
+assert all(check(redundant) for check in checks)
+assert theory.difference(either, shape, "111") > redundant.worst_loss(either, "111")
 assert replace(redundant, spurious_features=[3]).worst_loss(either, "111") == 0
 
 # %% [markdown]
 # At `111` the active set of $f_p$ is $\{2\}$. The model is 1 on both parts that the argument
 # examines (left and middle), yet it is 0 at `100`, which neither reaches (right). The other active
 # set, $\{3\}$, gives the same result by symmetry.
+#
+# Chapter 2 read "active set" by the paper's words, and not by its equation (3). That choice plays
+# no part here. At `111` and at `000` the formula gives the same sets as the words. Elsewhere it
+# gives $f_p$ the same set or a smaller one, which cannot break A3, and A4 holds because each model
+# that is ever right is $f_d$ or $f_p$ itself.
 #
 # <div class="admonition theorem">
 #
@@ -218,57 +239,81 @@ assert replace(redundant, spurious_features=[3]).worst_loss(either, "111") == 0
 # distribution that it was drawn from*, and nothing in A1 to A4 ties the target to the source. (The
 # first step also inherits the lemma's gap.)
 #
-# **A counterexample.** Let the label be $x_1 \oplus x_2$, the shortcut $x_3$ and the model $x_1$.
-# The model ignores the shortcut, so $c = 0$. It is right when $x_2 = 0$, which is all that the
-# source shows, and wrong when $x_2 = 1$, which is all that the target shows.
+# **The same counterexample** breaks the theorem. The source is `111`, with both grass and a fence.
+# Taking away one cue never fools the model, so $c = 0$. The target is `100`, a cow with neither.
+
 
 # %%
-parity = rule(lambda x1, x2, x3: x1 ^ x2)
-domains = {"source": ["000", "101"], "target": ["010", "110"]}
-unseen = example(shape, parity, colour, **domains)
-terms = unseen.terms(shape)
-assert (terms.source_error, terms.c, terms.target_error) == (0, 0, 1)
+def summary(case, model):
+    t = case.terms(model)
+    print(f"source error {t.source_error}, c = {t.c}, target error {t.target_error}")
 
-# %% tags=["hide-input"]
-wrong = [x for x in cube if shape(x) != parity(x)]
-figure = plots.plot_cubes(
-    plots.CubePanel(shape, "the model on the source", shade=wrong, ring=unseen.source),
-    plots.CubePanel(shape, "the model on the target", shade=wrong, ring=unseen.target),
-    shade="the model is wrong",
-    ring="point of the domain",
-)
-plots.show(
-    figure,
-    "The model is wrong on the top face of the cube. Both source points are on the "
-    "bottom face and both target points are on the top face.",
-)
+
+summary(redundant, either)
 
 # %% [markdown]
-# The target lies wholly on the face where the model is wrong. The theorem would give
-# $1 \le 0 + 0 + \phi$, and $\phi$ tends to 0 as the sample grows.
+# The theorem would give $1 \le 0 + 0 + \phi$, and $\phi$ tends to 0 as the sample grows.
 #
-# Adding A5 does not help, because a kind of object can be rare in the source and common in the
-# target. Here the model is wrong on one source point in four, and the target holds only objects of
-# that kind.
+# You may feel that this only shows a spurious set that is too small, and exercise 3.1 agrees. But
+# no spurious set can save the theorem, because the domains may differ in something that is not
+# spurious at all. Go back to shapes and colours. Let shape 1 be rare in the source and common in
+# the target, and let the model always answer 0. (A4 asks nothing of a constant model.)
 
 # %%
-domains = {"source": ["000", "000", "011", "101"], "target": ["010"]}
-rare = example(shape, parity, colour, **domains)
-terms = rare.terms(shape)
-assert theory.check_a5(rare)
-assert (terms.source_error, terms.c, terms.target_error) == (0.25, 0, 1)
+never = rule(lambda x1, x2, x3: 0)
+rare = theory.CubeProblem(
+    desired=shape,
+    shortcut=colour,
+    source=["000", "000", "000", "101"],
+    target=["000", "101", "101", "101"],
+    models=[never, shape, colour],
+)
+print(*(check(rare) for check in checks))
+summary(rare, never)
+
+# %% tags=["hide-cell"]
+# Check: both cases meet the assumptions, and break the printed bound.
+for case, model, errors in (redundant, either, (0, 1)), (rare, never, (0.25, 0.75)):
+    terms = case.terms(model)
+    assert all(check(case) for check in checks)
+    assert terms.c == 0 and (terms.source_error, terms.target_error) == errors
 
 # %% [markdown]
+# This model ignores the colour, so $c = 0$, and yet its error triples. A5 does not help: it asks
+# that each kind of object appear in the source, but not how often. This example too stands under
+# both readings of "active set".
+#
 # ### The repair
 #
-# In both cases the target differs from the source in the *core* features, those that are not
-# spurious, and $c$ cannot see that. To measure it, we need a *pairing* (or coupling): a way to draw
-# a source input $X$ and a target input $X'$ together, so that each alone has its own distribution.
+# The target has moved in the *core* features, those that are not spurious, and $c$ cannot see that.
+# To measure the move, try to explain the target as a recoloured source. Give each source object a
+# partner in the target, and count the pairs whose shapes differ, since no recolouring links those.
+#
+# The source has three objects of shape 0 and one of shape 1, and the target has one and three. Here
+# are two ways to choose partners. Each cell is a share of all pairs. In both tables the rows add up
+# to the source's shares, ¾ and ¼, and the columns to the target's, ¼ and ¾.
+#
+# | Partners drawn at random | target shape 0 | target shape 1 |
+# |---|--:|--:|
+# | source shape 0 | 3/16 | **9/16** |
+# | source shape 1 | **1/16** | 3/16 |
+#
+# | Like with like, where possible | target shape 0 | target shape 1 |
+# |---|--:|--:|
+# | source shape 0 | 1/4 | **1/2** |
+# | source shape 1 | **0** | 1/4 |
+#
+# The bold cells are the mismatches. Random partners mismatch in 10/16 of the pairs, and careful
+# ones in ½. No table does better, because each cell on the diagonal can hold at most ¼. That ½ is
+# just what the model's error rose by.
+#
+# Such a table is a **pairing** (or coupling): a way to draw a source input $X$ and a target input
+# $X'$ together, so that each alone has its own distribution.
 #
 # <div class="admonition theorem">
 #
-# **Definition (core shift).** The *core shift* $\tau$ is the least probability, over all pairings,
-# that $X' \notin S(X)$.
+# **Definition (core shift).** The **core shift** $\tau$ is the least probability, over all
+# pairings, that $X' \notin S(X)$.
 #
 # </div>
 #
@@ -330,12 +375,17 @@ assert (terms.source_error, terms.c, terms.target_error) == (0.25, 0, 1)
 # error + c among all 256 models.
 
 # %%
-cases = {"first picture": problem, "unseen": unseen, "rare": rare}
+cases = {"first picture": problem, "redundant cues": redundant, "rare shape": rare}
+excess = {}
 for name, case in cases.items():
     every = map(case.terms, theory.all_functions(3))
-    excess = max(t.target_error - t.source_error - t.c for t in every)
-    assert excess == case.core_shift()
-    print(f"{name}: core shift {case.core_shift()}, largest excess {excess}")
+    excess[name] = max(t.target_error - t.source_error - t.c for t in every)
+    print(f"{name}: core shift {case.core_shift()}, largest excess {excess[name]}")
+
+# %% tags=["hide-cell"]
+# Check: some model attains the core shift, which is ½ for the two tables above.
+assert all(excess[name] == case.core_shift() for name, case in cases.items())
+assert rare.core_shift() == 0.5
 
 # %% [markdown]
 # In each case some model attains $\tau$, so no smaller term can serve every model.
@@ -376,6 +426,11 @@ models, points = hard.models, hard.source
 plain = np.array([[m(x) != hard.desired(x) for x in points] for m in models])
 worst = np.array([[hard.worst_loss(m, x) for x in points] for m in models])
 target_error = np.array([float(hard.terms(m).target_error) for m in models])
+print(f"core shift {hard.core_shift()}")
+print(f"largest difference {np.abs(target_error - worst.mean(axis=1)).max()}")
+
+# %% tags=["hide-cell"]
+# Check: each model's target error is its mean worst-case loss.
 assert hard.core_shift() == 0
 assert np.array_equal(target_error, worst.mean(axis=1))
 
@@ -402,15 +457,24 @@ def headroom(n):
     return pd.DataFrame(smallest)
 
 
-# %%
 results = {n: headroom(n) for n in sizes}
-holds = pd.DataFrame({f"n = {n}": (m >= 0).mean() for n, m in results.items()})
-assert (holds.loc["error + c + φ"] >= 1 - delta).all()
-assert (holds.drop("error + c + φ") < 1 - delta).all(axis=None)
-holds.rename_axis(columns="share in which it holds")
 
 # %% tags=["hide-input"]
-figure, ax = plt.subplots(figsize=(6.2, 2.6))
+# Count the samples in which each bound holds.
+holds = pd.DataFrame({n: (m >= 0).mean() for n, m in results.items()})
+assert (holds.loc["error + c + φ"] >= 1 - delta).all()
+assert (holds.drop("error + c + φ") < 1 - delta).all(axis=None)
+plots.show_table(
+    holds.rename_axis(columns="rows in the sample"),
+    caption="Table 3.1. The share of samples in which each bound holds for every model. "
+    "Only the full bound keeps its promise of 95%.",
+    formats=".1%",
+    mark=["error + c + φ"],
+)
+
+# %% tags=["hide-input"]
+# Draw the headroom of each bound.
+figure, ax = plt.subplots(figsize=(6, 2.6))
 tints = [plots.COLORS["error + c"], *[plots.PALETTE["grey"]] * 3]
 sns.boxplot(results[400], orient="h", whis=(5, 95), fliersize=1, palette=tints, ax=ax)
 ax.axvline(0, color=plots.PALETTE["vermilion"], linestyle="--")
@@ -420,6 +484,8 @@ plots.show(
     "Four box plots of the headroom. The full bound lies just right of zero. With phi "
     "for one model it straddles zero. Without phi it lies left of zero, and without c "
     "far to the left.",
+    caption="Figure 3.3. Every term is needed: drop or shrink one, and the bound fails "
+    "too often.",
 )
 assert holds.loc["error + c + φ"].min() < 1
 assert (holds.loc[["without φ", "without c"]] < 0.05).all(axis=None)
@@ -441,20 +507,20 @@ assert (holds.loc[["without φ", "without c"]] < 0.05).all(axis=None)
 # search that misses a flip gives too small a $c$, and so no guarantee.
 #
 # The simulation illustrates the proof and cannot replace it. Its target is the worst possible one,
-# and on a gentler target the bound can be very loose. [Chapter 4](04_domain_adaptation.ipynb)
-# compares it with a bound that looks at the target.
+# and on a gentler target the bound can be very loose. Chapter 4 compares it with a bound that looks
+# at the target.
 #
 # ## Exercises
 #
-# **Exercise 3.1.** The lemma's counterexample had the source `111` and the target `100`, which
-# differ only in features that the shortcut reads. Does the printed theorem hold there? What changes
-# if you name both $x_2$ and $x_3$ as spurious?
+# **Exercise 3.1.** In the example with redundant cues, the source `111` and the target `100` differ
+# only in features that the shortcut reads. Find $\tau$. What changes if you name both $x_2$ and
+# $x_3$ as spurious?
 #
 # <details><summary>Solution</summary>
 #
-# It fails: the source error and $c$ are 0, and the target error is 1. The spurious set of `111`
-# changes only one cue, so it does not reach `100`, and $\tau = 1$. With
-# `spurious_features=[2, 3]` we get $\tau = 0$ and $c = 1$, and the printed bound holds.
+# The spurious set of `111` changes only one cue, so it does not reach `100`, and $\tau = 1$. With
+# `spurious_features=[2, 3]` we get $\tau = 0$ and $c = 1$, and the printed bound holds. So name
+# every feature that could carry the shortcut, and not a smallest set of them.
 #
 # </details>
 #
@@ -485,13 +551,13 @@ assert (holds.loc[["without φ", "without c"]] < 0.05).all(axis=None)
 # </details>
 
 # %% tags=["hide-cell"]
-# Checks of the solutions.
+# Check the solutions.
 terms = redundant.terms(either)
 assert (terms.source_error, terms.c, terms.target_error) == (0, 0, 1)
 named = replace(redundant, spurious_features=[2, 3])
 assert (redundant.core_shift(), named.core_shift(), named.terms(either).c) == (1, 0, 1)
 
-terms = rare.terms(rule(lambda x1, x2, x3: x1 ^ x2 ^ ((x1, x2) == (0, 1))))
+terms = rare.terms(never)
 assert terms.c == 0 and terms.target_error - terms.source_error == rare.core_shift()
 
 sample = hard.source[:8]

@@ -1,10 +1,10 @@
 # %% [markdown]
 # # 4. Two bounds compared
 #
-# [Chapter 3](03_generalisation_bound.ipynb) bounded the target error by asking what the spurious
-# features *could* do to a model. Now suppose that you also have some unlabelled target data. You
-# could ask instead how different the two domains *look*. That is the classical approach of *domain
-# adaptation*. Which question gives the tighter bound?
+# Chapter 3 bounded the target error by asking what the spurious features *could* do to a model. Now
+# suppose that you also have some unlabelled target data. You could ask instead how different the
+# two domains *look*. That is the classical approach of *domain adaptation*. Which question gives
+# the tighter bound?
 #
 # We prove the classical bound, study the paper's Theorem 3.2, which compares the two, and finish
 # with an experiment in which each wins.
@@ -33,6 +33,7 @@ from dataclasses import replace
 from fractions import Fraction
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 
 from spurious_utils import plots, theory
@@ -63,6 +64,7 @@ problem = theory.CubeProblem(
 )
 
 # %% tags=["hide-input"]
+# Draw where the two models disagree, in each domain.
 disputed = [x for x in cube if shape(x) != colour(x)]
 figure = plots.plot_cubes(
     plots.CubePanel(shape, "source", shade=disputed, ring=problem.source),
@@ -74,6 +76,8 @@ plots.show(
     figure,
     "Two cubes with four corners shaded where the shape and colour models disagree. "
     "No source point is shaded. Half of the target points are.",
+    caption="Figure 4.1. Two models that always agree on the source disagree on half of"
+    " the target. No labels are needed to see it.",
 )
 
 # %% [markdown]
@@ -99,6 +103,10 @@ divergence = max(
     for a in problem.models
     for b in problem.models
 )
+print("D =", divergence)
+
+# %% tags=["hide-cell"]
+# Check: these lines agree with the package.
 assert divergence == problem.divergence() == 0.5
 
 # %% [markdown]
@@ -133,7 +141,7 @@ assert divergence == problem.divergence() == 0.5
 #
 # The two errors of $\theta^*$ add up to $\lambda$. ∎
 #
-# [The original](../book/bibliography.md) writes the middle term as
+# [The original](../book/bibliography.md#ben-david-2010) writes the middle term as
 # $\frac12 d_{\mathcal{H}\Delta\mathcal{H}}$. That divergence has a factor of 2 in its definition,
 # so half of it is our $D_\Theta$.
 #
@@ -187,9 +195,13 @@ assert divergence == problem.divergence() == 0.5
 # sign. Otherwise the one-sided form can be too small for Ben-David's bound.
 
 # %%
-assert problem.divergence(one_sided=True) == problem.divergence()
-
 bare = replace(problem, models=[shape, colour])
+print("one-sided:", bare.divergence(one_sided=True), " two-sided:", bare.divergence())
+print("target error of the colour model:", bare.terms(colour).target_error)
+
+# %% tags=["hide-cell"]
+# Check: the two forms agree with the complements, and differ without them.
+assert problem.divergence(one_sided=True) == problem.divergence()
 terms = bare.terms(colour)
 assert terms.source_error == bare.joint_error() == 0
 assert bare.divergence(one_sided=True) == 0
@@ -197,7 +209,41 @@ assert terms.target_error == bare.divergence() == 0.5
 
 # %% [markdown]
 # Without the complements, the one-sided form would promise that the colour model makes no target
-# errors. In this book $D_\Theta$ means the two-sided form.
+# errors. The paper's own proof takes the absolute value, in its equation (33), so the slip is only
+# in its equation (8). In this book $D_\Theta$ means the two-sided form.
+#
+# ### Why not just make the domains look alike?
+#
+# Equation (4.2) suggests a remedy, and much of domain adaptation follows it: give the model only
+# features that have the same distribution in both domains, so that $D_\Theta = 0$. Such features
+# are an **invariant representation**. Let us try the colour, on a target whose colours are all
+# reversed. Half of the objects have colour 1, there as in the source.
+
+# %%
+reversed_colours = [x[:2] + str(1 - int(x[2])) for x in source]
+invariant = replace(
+    problem, target=reversed_colours, models=[colour, colour.complement()]
+)
+print(f"D = {invariant.divergence()}, λ = {invariant.joint_error()}")
+invariant.terms(colour)
+
+# %% tags=["hide-cell"]
+# Check: an invariant feature, no source error, and the worst possible target error.
+terms = invariant.terms(colour)
+assert (invariant.divergence(), invariant.joint_error()) == (0, 1)
+assert (terms.source_error, terms.c, terms.target_error) == (0, 1, 1)
+
+# %% [markdown]
+# The domains now look alike and the source error is 0, but the model is wrong on the whole target.
+# The trouble has only moved into $\lambda$, the one term that we cannot measure. [Zhao and
+# others](../book/bibliography.md) made this point: invariance is not enough, because the two
+# domains may label the same features differently.
+#
+# The paper's section 2 replies that people label an object alike wherever it appears, so one $f_d$
+# always serves both domains. Both are right. The label is one function of the *input*, but two
+# different functions of the *colour*, once the shape has been thrown away. The paper concludes that
+# we should ask for another invariance: not to the domain, but to the shortcut. That is $c = 0$, and
+# in the output above $c$ is the one term that raises the alarm without target labels.
 #
 # ## Theorem 3.2
 #
@@ -236,32 +282,29 @@ assert terms.target_error == bare.divergence() == 0.5
 # of target object *appears* in the source. For two shares to be equal, the kinds would have to
 # appear in the same *proportions*.
 #
-# **A counterexample.** Let the label be $x_1 \oplus x_2$ and the shortcut $x_3$. The model is 1 at
-# `001` and 0 elsewhere. The source has one point that a change of colour can flip and one that it
-# cannot, and the target has the second point twice.
+# **A counterexample.** Take chapter 3's model with two redundant cues: the label is $x_1$, and the
+# model is the shortcut $x_2 \lor x_3$. At `000` a spurious change can flip it. At `111` none can,
+# because the other cue remains. The source has both points, and the target has the second twice.
 
 # %%
-parity = rule(lambda x1, x2, x3: x1 ^ x2)
-spike = rule(lambda x1, x2, x3: (x1, x2, x3) == (0, 0, 1))
+either = rule(lambda x1, x2, x3: x2 | x3)
 uneven = theory.CubeProblem(
-    desired=parity,
-    shortcut=colour,
-    source=["000", "110"],
-    target=["110", "110"],
-    models=[spike, parity, colour, parity.complement()],
+    desired=shape,
+    shortcut=either,
+    source=["000", "111"],
+    target=["111", "111"],
+    models=[either, shape, shape.complement()],
 )
 checks = [theory.check_a2, theory.check_a3, theory.check_a4, theory.check_a5]
-assert all(check(uneven) for check in checks)
-
-terms = uneven.terms(spike)
-assert (terms.c, uneven.divergence(), terms.q) == (0.5, 0, 0)
-terms
+print(*(check(uneven) for check in checks), "D =", uneven.divergence())
+uneven.terms(either)
 
 # %% tags=["hide-input"]
+# Draw the spurious sets of both samples.
 figure = plots.plot_cubes(
     *(
         plots.CubePanel(
-            spike,
+            either,
             f"the model on the {name}",
             shade=[z for x in points for z in uneven.spurious_set(x)],
             ring=points,
@@ -273,33 +316,47 @@ figure = plots.plot_cubes(
 )
 plots.show(
     figure,
-    "The source has the points 000 and 110, and the spurious set of 000 includes 001, "
-    "where the model flips. The target has 110 twice, and the model is constant on its "
-    "spurious set.",
+    "The source has the points 000 and 111. The spurious set of 000 is the left face, on "
+    "which the model takes both values. The target has 111 twice, and the model is "
+    "constant on its spurious set.",
+    caption="Figure 4.2. A5 holds, but the point that can be flipped is missing from "
+    "the target.",
 )
-assert all(model("000") == model("110") for model in uneven.models)
+terms = uneven.terms(either)
+assert all(check(uneven) for check in checks)
+assert (terms.c, uneven.divergence(), terms.q) == (0.5, 0, 0)
 
 # %% [markdown]
-# Only the source has a spurious set on which the model flips, so $c = \frac12$ and $q = 0$. No
-# model in the class distinguishes `000` from `110`, so $D_\Theta = 0$ in either form. All the
-# assumptions hold, every active set is unique, and the theorem would give $\frac12 \le 0$.
+# Only the source has a spurious set on which the model flips, so $c = \frac12$ and $q = 0$. Any two
+# models of the class agree at both points or at neither, so $D_\Theta = 0$ in either form. All the
+# assumptions hold, and the theorem would give $\frac12 \le 0$. As in chapter 3, it makes no
+# difference whether active sets follow the paper's words or its equation (3).
 #
 # ### The repair
 #
-# The first two steps are sound, so we keep the terms that do not cancel.
-#
-# <div class="admonition theorem">
-#
-# **Theorem 3.2, repaired.** If $\theta$ and $1 - f_d$ are in $\Theta$, then
+# The first two steps are sound, so what happens if we keep the terms that do not cancel? We get
 #
 # $$
 # c(\theta) \le D_\Theta + q(\theta) + (R_t - R_s). \tag{4.4}
 # $$
 #
-# Suppose also that the same features are spurious at every input, and that the label does not
-# depend on them. Then $|R_t - R_s| \le \tau$, the core shift between the samples. In particular,
-# the printed bound holds when the target sample is the source sample with only those features
-# changed.
+# This is true, but it says nothing about $c$. Each column of the table adds up to 1, so
+# $c - q - (R_t - R_s) = \varepsilon_t - \varepsilon_s$, whatever the spurious sets are. Equation
+# (4.4) is only $\varepsilon_t - \varepsilon_s \le D_\Theta$, Ben-David's bound in other symbols. To
+# learn something about $c$, we need a reason for $R_t - R_s$ to be small.
+#
+# <div class="admonition theorem">
+#
+# **Theorem 3.2, repaired.** Let $\theta$ and $1 - f_d$ be in $\Theta$. Suppose that the same
+# features are spurious at every input, and that the label does not depend on them. Then
+# $|R_t - R_s| \le \tau$, the core shift between the samples, and
+#
+# $$
+# c(\theta) \le D_\Theta + q(\theta) + \tau.
+# $$
+#
+# In particular, the printed bound holds when the target sample is the source sample with only those
+# features changed.
 #
 # </div>
 #
@@ -307,32 +364,46 @@ assert all(model("000") == model("110") for model in uneven.models)
 # $\theta$ is right,
 #
 # $$
-# D_\Theta \ge (1 - \varepsilon_s) - (1 - \varepsilon_t) = (c + R_s) - (q + R_t),
+# \begin{aligned}
+# D_\Theta &\ge (1 - \varepsilon_s) - (1 - \varepsilon_t) \\
+# &= (c + R_s) - (q + R_t),
+# \end{aligned}
 # $$
 #
 # which rearranges to equation (4.4). This works for the one-sided form too.
 #
-# For the second part, pair the samples so that a target point $x'$ lies in the spurious set of its
-# partner $x$ with probability $1 - \tau$, as in chapter 3. Two such partners differ only in the
-# spurious features, so $S(x') = S(x)$ and they share a label. So the model is robustly right at
-# both partners or at neither. Only the remaining share $\tau$ of pairs can make $R_t$ differ from
-# $R_s$. ∎
+# Now pair the samples so that a target point $x'$ lies in the spurious set of its partner $x$ with
+# probability $1 - \tau$, as in chapter 3. Two such partners differ only in the spurious features,
+# so $S(x') = S(x)$ and they share a label. So the model is robustly right at both partners or at
+# neither. Only the remaining share $\tau$ of pairs can make $R_t$ differ from $R_s$. ∎
 #
-# Equation (4.4) needs none of A2 to A5, and holds for any choice of active sets. The second part
-# does need fixed features (exercise 4.3). We check both parts for all 256 models, each in the
-# smallest class allowed, where $D_\Theta$ is smallest.
+# The proof needs neither A2, A4 nor A5, but it does need fixed features (exercise 4.3). How close
+# does it come to failing? We try all 256 models, each in the smallest class allowed, where
+# $D_\Theta$ is smallest.
 
 # %%
-for case in problem, uneven:
-    shift = case.core_shift()
+named = replace(uneven, spurious_features=[2, 3])
+headroom = {}
+for name, case in {"shapes and colours": problem, "redundant cues": named}.items():
+    shift, spare = case.core_shift(), []
     for model in theory.all_functions(3):
-        smallest = replace(case, models=[model, case.desired.complement()])
+        smallest = replace(case, models=[model, shape.complement()])
         t = smallest.terms(model)
+        spare.append(smallest.divergence() + t.q + shift - t.c)
+    headroom[name] = min(spare)
+    print(f"{name}: core shift {shift}, least headroom {headroom[name]}")
+
+# %% tags=["hide-cell"]
+# Check: the repaired bound is attained, and equation (4.4) rests on an identity.
+assert set(headroom.values()) == {0}
+for case in problem, uneven:
+    for t in map(case.terms, theory.all_functions(3)):
         change = t.target_robust_accuracy - t.source_robust_accuracy
-        assert t.c <= smallest.divergence() + t.q + change
-        assert abs(change) <= shift
+        assert t.c - t.q - change == t.target_error - t.source_error
 
 # %% [markdown]
+# The headroom is never negative, and some model uses all of it.
+#
 # ## Which bound is tighter?
 #
 # The paper reads its theorem as saying that $c$ is the tighter term when $q = 0$, and expects that
@@ -351,25 +422,31 @@ for case in problem, uneven:
 # sampling term either, and both bounds hold for certain.
 
 # %%
-reversed_colours = [x[:2] + str(1 - int(x[2])) for x in source]
 rows = {}
 for k in range(9):
     case = replace(problem, target=[*source] * (8 - k) + reversed_colours * k)
-    assert case.core_shift() == case.joint_error() == 0
     for model in models:
         t = case.terms(model)
-        assert t.source_error + t.c == t.target_error + t.q
         rows[model.name, k / 8] = {
             "error + c": t.source_error + t.c,
             "error + D": t.source_error + case.divergence(),
             "target error": t.target_error,
         }
 sweep = pd.DataFrame(rows).T.astype(float)
+
+# %% tags=["hide-cell"]
+# Check: both bounds hold throughout the sweep, and so does equation (4.5).
 tighter = sweep[["error + c", "error + D"]].min(axis=1)
 assert (sweep["target error"] <= tighter).all()
+for k in range(9):
+    case = replace(problem, target=[*source] * (8 - k) + reversed_colours * k)
+    assert case.core_shift() == case.joint_error() == 0
+    for t in map(case.terms, models):
+        assert t.source_error + t.c == t.target_error + t.q
 
 # %% tags=["hide-input"]
-figure, axes = plt.subplots(1, 3, figsize=(6.4, 3), sharey=True)
+# Draw both bounds and the target error, for each model.
+figure, axes = plt.subplots(1, 3, figsize=(6, 3), sharey=True)
 styles = {"error + c": "-", "error + D": "--", "target error": "o"}
 for ax, model in zip(axes, models, strict=True):
     for name, style in styles.items():
@@ -392,6 +469,8 @@ plots.show(
     "Three panels. Error plus D rises from 0 to 1 in each. Error plus c is flat: at 0 "
     "for the shape model, one half for the mixed model and 1 for the colour model. The "
     "target error rises from 0 to meet error plus c when all colours are reversed.",
+    caption="Figure 4.3. Neither bound is always the tighter: one ignores the target, "
+    "and the other ignores the model.",
 )
 
 # %% [markdown]
@@ -400,7 +479,8 @@ plots.show(
 # c for the shape model and error + D for the colour model. For the mixed model the two lines cross.
 # Here is the middle of the sweep, where colour is independent of shape.
 
-# %%
+# %% tags=["hide-input"]
+# Tabulate the middle of the sweep.
 middle = sweep.xs(0.5, level=1)
 assert middle.loc["shape"].tolist() == [0, 0.5, 0]  # c is the tighter
 assert middle.loc["colour"].tolist() == [1, 0.5, 0.5]  # D is the tighter
@@ -408,7 +488,14 @@ assert (sweep["error + c"] == sweep["target error"])["shape"].all()
 assert (sweep["error + D"] == sweep["target error"])["colour"].all()
 lead = (sweep["error + D"] - sweep["error + c"])["mixed"]
 assert lead[0.25] < 0 < lead[0.75]
-middle
+bounds = middle[["error + c", "error + D"]]
+plots.show_table(
+    middle.rename_axis("model"),
+    caption="Table 4.1. With colour independent of shape, the tighter bound (bold) "
+    "depends on the model.",
+    formats=".2f",
+    mark=bounds.eq(bounds.min(axis=1), axis=0),
+)
 
 # %% [markdown]
 # The shape model is perfect, but $D_\Theta$ blames it for a shift that only harms other models. The
@@ -432,19 +519,23 @@ middle
 #
 # On the cube we computed both maxima exactly. On real data each becomes a search, for a flipping
 # input or for a good domain classifier, and a search that falls short makes its bound look better
-# than it is. [Chapter 5](05_estimating_c.ipynb) shows how to guard against that.
+# than it is. Chapter 5 shows how to guard against that.
 #
 # ## Exercises
 #
-# **Exercise 4.1.** In the counterexample the shortcut is right on the whole target. Keep its model
-# and class, but take the source `000`, `000`, `000`, `110` and the target `110`, `110`, `110`,
-# `111`, where it is not. Does the printed theorem hold now? Does equation (4.4)?
+# **Exercise 4.1.** The counterexample has active sets that vary from point to point. Is that to
+# blame? Let the label be $x_1 \oplus x_2$ and the shortcut $x_3$, so that they never vary. The
+# model is 1 at `001` and 0 elsewhere, and the class also holds $f_d$, $f_p$ and $1 - f_d$. Take the
+# source `000`, `110` and the target `110`, `110`. Does the printed theorem hold? Does the repaired
+# one?
 #
 # <details><summary>Solution</summary>
 #
-# A2 to A5 still hold. Now $c = \frac34$ and $q = 0$. The shortcut disagrees with $f_d$ at `111`
-# alone, so $D_\Theta = \frac14$, and the printed theorem fails again. Since
-# $R_t - R_s = 1 - \frac14$, equation (4.4) reads $\frac34 \le 1$.
+# A2 to A5 hold, $c = \frac12$ and $q = 0$. No model distinguishes `000` from `110`, so
+# $D_\Theta = 0$, and the printed theorem fails again. The core shift is $\frac12$, so the repaired
+# one reads $\frac12 \le \frac12$. The proportions are to blame. Unlike the main counterexample,
+# this one needs Definition 2.1: under the paper's equation (3) an exclusive-or has an empty active
+# set, and A4 fails.
 #
 # </details>
 #
@@ -469,24 +560,30 @@ middle
 # At `000` the active set is $\{2, 3\}$, so $S(000)$ holds the target point and $\tau = 0$. It also
 # holds `001`, so $R_s = 0$. At `010` the active set shrinks to $\{2\}$, so $S(010)$ misses `001`
 # and $R_t = 1$. A purely spurious change has raised the robust accuracy by 1. This is why the
-# second part of the repaired theorem asks for fixed features.
+# repaired theorem asks for fixed features.
 #
 # </details>
 
 # %% tags=["hide-cell"]
-# Checks of the solutions.
-case = replace(uneven, source=["000"] * 3 + ["110"], target=["110"] * 3 + ["111"])
+# Check the solutions.
+parity = rule(lambda x1, x2, x3: x1 ^ x2)
+spike = rule(lambda x1, x2, x3: (x1, x2, x3) == (0, 0, 1))
+case = theory.CubeProblem(
+    desired=parity,
+    shortcut=colour,
+    source=["000", "110"],
+    target=["110", "110"],
+    models=[spike, parity, colour, parity.complement()],
+)
 t = case.terms(spike)
 assert all(check(case) for check in checks)
-assert (t.c, t.q, case.divergence()) == (0.75, 0, 0.25)
-assert (t.target_robust_accuracy, t.source_robust_accuracy) == (1, 0.25)
+assert (t.c, t.q, case.divergence(), case.core_shift()) == (0.5, 0, 0, 0.5)
 
 everything = replace(uneven, models=theory.all_functions(3))
 divergence = everything.divergence()
 assert all(t.c <= divergence + t.q for t in map(everything.terms, everything.models))
 assert replace(everything, target=["011", "101"]).divergence() == 1
 
-either = rule(lambda x1, x2, x3: x2 | x3)
 case = replace(problem, shortcut=either, source=["000"], target=["010"])
 t = case.terms(rule(lambda x1, x2, x3: x1 or (x2, x3) == (0, 1)))
 assert (case.core_shift(), t.source_robust_accuracy, t.target_robust_accuracy) == (
@@ -494,3 +591,44 @@ assert (case.core_shift(), t.source_robust_accuracy, t.target_robust_accuracy) =
     0,
     1,
 )
+
+# %% [markdown]
+# ## A longer project
+#
+# **Project 4.1 (which bound should choose your model?).** A bound is often used to *choose*: take
+# the model whose bound is least. Allow an afternoon.
+#
+# 1. Keep shapes and colours, but let the shortcut be imperfect and the sample small. Draw 20 source
+#    rows in which the colour matches the shape nine times in ten, and 20 target rows with random
+#    colours. Let the class hold all 256 functions.
+# 2. Choose a model by source error, by error + $D_\Theta$ and by error + $c$, breaking ties at
+#    random. Score each choice on the whole cube. Repeat 200 times, and draw the three
+#    distributions.
+# 3. Two of the rules always choose alike. Explain why from equation (4.1).
+# 4. Now name the wrong feature as spurious, the size. Then name the right one, but let the source
+#    hold only small objects. What happens to error + $c$, and which term of (3.3) accounts for it?
+#
+# <details><summary>What to expect</summary>
+#
+# $D_\Theta$ is one number for the whole class, so adding it changes no choice. Error + $c$ wins,
+# because one row teaches it the label of a whole spurious set, where the source error learns one
+# corner. With the wrong feature named, or with half of the core values unseen, error + $c$ can be 0
+# while the target error is large. In both cases the target is out of reach of the spurious sets,
+# and $\tau$ is large.
+#
+# </details>
+
+# %% tags=["hide-cell"]
+# A start on steps 1 and 2, with 30 repeats.
+rng, functions = np.random.default_rng(0), theory.all_functions(3)
+wrong = np.array([[f(x) != shape(x) for x in cube] for f in functions])
+worst = np.array([[problem.worst_loss(f, x) for x in cube] for f in functions])
+chances = np.array([0.9 if shape(x) == colour(x) else 0.1 for x in cube]) / 4
+scores = {"source error": [], "error + c": []}
+for _ in range(30):
+    counts, ties = rng.multinomial(20, chances), rng.random(len(functions))
+    for name, losses in zip(scores, [wrong, worst], strict=True):
+        scores[name].append(wrong[np.argmin(losses @ counts + ties)].mean())
+for name, errors in scores.items():
+    print(f"chosen by {name}: mean target error {np.mean(errors):.3f}")
+assert np.mean(scores["error + c"]) < np.mean(scores["source error"]) - 0.1
