@@ -2,10 +2,13 @@
 
 import base64
 import io
+import json
 
 import matplotlib.pyplot as plt
+import numpy as np
 import seaborn as sns
 from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
 
 from spurious_utils.plots._notebook import publish, publish_caption
 
@@ -107,9 +110,27 @@ def show(figure: Figure, alt: str, *, caption: str = "") -> None:
 
 def rendered(figure: Figure, *, crop: bool = True) -> tuple[str, int]:
     """Close a figure, and return it as a PNG in base 64 with the width to show it at."""
-    png = io.BytesIO()
-    dpi = _SHARPNESS * figure.dpi
-    figure.savefig(png, format="png", dpi=dpi, bbox_inches="tight" if crop else None)
+    png, dpi = io.BytesIO(), _SHARPNESS * figure.dpi
+    # The book's dark theme recolours all but the pictures. Their places are known only once the
+    # figure has been drawn at its final size, just before the notes are written into the file.
+    notes: dict[str, str] = {}
+    listener = figure.canvas.mpl_connect(
+        "draw_event", lambda _: notes.update(pictures=json.dumps(_picture_boxes(figure)))
+    )
+    bounds = "tight" if crop else None
+    figure.savefig(png, format="png", dpi=dpi, bbox_inches=bounds, metadata=notes)
+    figure.canvas.mpl_disconnect(listener)
     plt.close(figure)
     width = int.from_bytes(png.getvalue()[16:20])
     return base64.b64encode(png.getvalue()).decode(), round(width / _SHARPNESS)
+
+
+def _picture_boxes(figure: Figure) -> list[list[int]]:
+    """Return left, bottom, right and top, in pixels, of each image that has no colour bar."""
+    boxes = [
+        Bbox.intersection(Bbox(np.sort(image.get_window_extent(), axis=0)), axes.bbox)
+        for axes in figure.axes
+        for image in axes.images
+        if image.colorbar is None
+    ]
+    return [[round(edge) for edge in box.extents] for box in boxes if box is not None]

@@ -2,6 +2,7 @@
 
 api        the API page's entries, from docstrings
 cells      alt text, captions and the labels of folds
+dark       a copy of each figure for the dark theme
 anchors    an anchor for each numbered thing, term and reference
 links      links to those anchors from the text that names them
 downloads  the buttons, and copies of the notebooks that stand alone
@@ -9,11 +10,11 @@ downloads  the buttons, and copies of the notebooks that stand alone
 
 from sphinx.application import Sphinx
 
-from tools.pages import anchors, api, cells, downloads, links
+from tools.pages import anchors, api, cells, dark, downloads, links
 
 
 def setup(app: Sphinx) -> dict[str, bool]:
     """Register the extension."""
-    for part in (api, cells, anchors, links, downloads):
+    for part in (api, cells, dark, anchors, links, downloads):
         part.setup(app)
     return {"parallel_read_safe": False}
