@@ -9,6 +9,9 @@ from scipy import optimize
 from sklearn.neural_network import MLPClassifier
 from torch import nn
 from torch.nn import functional as F
+from torchvision import transforms
+from torchvision.ops import FrozenBatchNorm2d
+from torchvision.transforms import v2
 
 from spurious_utils._torch import generators_restored, seed_generators
 from spurious_utils.shortcuts import Box, NormBall, audit
@@ -252,3 +255,39 @@ def test_the_attack_finds_what_random_draws_miss():
     lower = report.stages["c_lower"]
     assert lower["attack"] > 2 * lower["random draws"] > 0
     assert lower["attack"] > 0.9 * lower["linear bounds"]
+
+
+MEAN, STD = np.reshape([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], (2, 3, 1, 1))
+
+
+def frozen(norm):
+    norm.running_mean[:], norm.running_var[:] = torch.tensor(
+        [MEAN.ravel().tolist(), (STD.ravel() ** 2 - norm.eps).tolist()]
+    )
+    return norm.requires_grad_(False)
+
+
+@pytest.mark.parametrize(
+    "normalise",
+    [
+        transforms.Normalize(MEAN.ravel().tolist(), STD.ravel().tolist()),
+        v2.Normalize(MEAN.ravel().tolist(), STD.ravel().tolist()),
+        frozen(nn.BatchNorm2d(3)),
+        frozen(FrozenBatchNorm2d(3)),
+    ],
+)
+def test_normalising_in_the_model_or_in_the_set_gives_the_same_audit(normalise):
+    head = nn.Sequential(nn.Flatten(), network(48, 6, 3))
+    pixels = (1.4 * torch.rand(40, 3, 4, 4) - 0.2).clip(0, 1)
+    inputs = normalise.eval()(pixels)
+    y = predictor(head)(inputs)
+    limits = {"low": -MEAN / STD, "high": (1 - MEAN) / STD}
+    corner = np.arange(16).reshape(4, 4) == 0
+    for on_pixels, on_inputs in [
+        (NormBall(0.03, low=0, high=1), NormBall(0.03 / STD, **limits)),
+        (Box(corner, 0, 1), Box(corner, **limits)),
+    ]:
+        inside = audit(nn.Sequential(normalise, head), pixels, y, spurious=on_pixels)
+        outside = audit(head, inputs, y, spurious=on_inputs)
+        assert inside.exact and 0 < inside.c_upper < 1
+        assert np.array_equal(inside.verdict, outside.verdict)

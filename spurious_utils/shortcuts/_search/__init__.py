@@ -5,4 +5,5 @@
 - ``attacks``: draws and attacks. They climb by ``ascent``, on a module's loss in ``torch_attack``.
 - ``proofs``: runs a verifier's stages within the time limit.
 - ``repeatable``: catches a model or a transform that is random, or mixes rows.
+- ``precision``: catches a set that is finer than the rows' type.
 """

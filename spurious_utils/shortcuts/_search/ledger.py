@@ -80,6 +80,16 @@ class Ledger:
         X = _batch.take(self.X, rows)
         self.try_members(rows, write_numbers(X, region.columns, inside))
 
+    def part(self, rows: np.ndarray, X: Batch, effort: Effort) -> "Ledger":
+        """Start a search from one member of each of these rows, which the model gets right."""
+        return Ledger(self.classifier, X, self.y[rows], self.y[rows], effort)
+
+    def take_flips(self, rows: np.ndarray, part: "Ledger") -> None:
+        flipped, members, _ = part.flips()
+        if len(flipped):
+            self.try_members(rows[flipped], members)
+        self.notes += [note for note in part.notes if note not in self.notes]
+
     def mark_safe(self, rows: np.ndarray) -> None:
         self.verdict[rows[self.verdict[rows] == "unknown"]] = "safe"
 

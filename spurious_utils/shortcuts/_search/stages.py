@@ -7,6 +7,7 @@ import numpy as np
 
 from spurious_utils._progress import progress_bar
 from spurious_utils.shortcuts import _batch
+from spurious_utils.shortcuts._search import precision
 from spurious_utils.shortcuts._search.attacks import attack, draw_members
 from spurious_utils.shortcuts._search.ledger import Ledger
 from spurious_utils.shortcuts._search.proofs import prove
@@ -24,6 +25,36 @@ _CHECKED_ROWS = 64
 
 def search(ledger: Ledger, spurious: SpuriousSet) -> None:
     """Settle as many of the ledger's rows as the effort allows."""
+    _search(ledger, spurious)
+    if not (kind := precision.coarse_type(spurious, ledger.X)):
+        return
+    if _batch.is_tensor(ledger.X):
+        ledger.notes.append(
+            f"The spurious set is finer than {kind}, so its members were rounded to that type. "
+            "The result may not hold for the same model at a higher precision."
+        )
+    elif (ledger.verdict == "safe").any():
+        _search_in_float64(ledger, spurious)
+        ledger.notes.append(
+            f"The spurious set is finer than X's {kind}, so it was searched again in float64."
+        )
+
+
+def _search_in_float64(ledger: Ledger, spurious: SpuriousSet) -> None:
+    """Keep a row safe only if it is also safe from the members that its type rounds away."""
+    was_safe = ledger.verdict == "safe"
+    ledger.verdict[was_safe] = "unknown"
+    with ledger.stage("again in float64"):
+        for rows, X in ledger.open_batches():
+            ledger.try_members(rows, precision.widened(X))
+        if len(rows := ledger.open_rows()):
+            part = ledger.part(rows, precision.widened(_batch.take(ledger.X, rows)), ledger.effort)
+            _search(part, spurious)
+            ledger.take_flips(rows, part)
+            ledger.mark_safe(rows[was_safe[rows] & (part.verdict == "safe")])
+
+
+def _search(ledger: Ledger, spurious: SpuriousSet) -> None:
     reason = NEAR_TIE
     try:
         if base.is_convex(spurious):
@@ -62,18 +93,14 @@ def _search_combined(ledger: Ledger, spurious: Combined) -> str:
         for change in changes:
             if not len(rows := ledger.open_rows()):
                 break
-            X, labels = change(_batch.take(ledger.X, rows)), ledger.y[rows]
-            part = Ledger(ledger.classifier, X, labels, labels, each)
+            part = ledger.part(rows, change(_batch.take(ledger.X, rows)), each)
             try:
                 why = _search_region(part, spurious.ranged)
                 reason = why if len(part.open_rows()) else reason
             except Opaque as error:
                 doubt = str(error)
             proved[rows] &= part.verdict == "safe"
-            flipped, members, _ = part.flips()
-            if len(flipped):
-                ledger.try_members(rows[flipped], members)
-            ledger.notes += [note for note in part.notes if note not in ledger.notes]
+            ledger.take_flips(rows, part)
             bar.update()
         if not doubt:
             ledger.mark_safe(np.flatnonzero(proved))
@@ -116,6 +143,8 @@ def _search_region(ledger: Ledger, spurious: ConvexSet) -> str:
         members = spurious.draw(sample, ledger.effort.rng)
         verifier = choose_verifier(ledger.classifier, members, spurious._region(sample))
         doubt = _doubt_about_model(ledger)
+        if precision.has_inexact_centres(spurious, ledger.X):
+            doubt = "the ball is finer than float64 at values this large; subtract an offset first"
     except Opaque as reason:
         doubt = str(reason)
     with ledger.stage("fixed changes"):

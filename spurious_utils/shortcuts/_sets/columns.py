@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, DTypeLike
 
-from spurious_utils._inputs import column_names, column_position, is_tensor, to_numpy
+from spurious_utils._inputs import column_names, column_position, is_tensor, to_numbers, to_numpy
 from spurious_utils.shortcuts._batch import Batch, copy, flatten, is_floating, like, width
 
 Columns = Hashable | Sequence[Hashable] | ArrayLike
+_NUMBERS = ("integer", "floating", "mixed-integer-float", "boolean", "empty")
 
 
 def are_labels(columns: np.ndarray, labels: Iterable[Hashable]) -> bool:
@@ -66,15 +67,15 @@ def read_numbers(X: Batch, columns: np.ndarray) -> Batch:
         return flatten(X)[:, columns]
     if isinstance(X, pd.DataFrame):
         part = X.iloc[:, columns]
-        text = [name for name, kind in part.dtypes.items() if kind.kind not in "fiub"]
+        text = [name for name, cells in part.items() if not _holds_numbers(cells)]
         if text:
             raise TypeError(f"The columns {text} do not hold numbers. Use Values for them.")
         single = all(kind == np.float32 for kind in part.dtypes)
-        return part.to_numpy(dtype=np.float32 if single else np.float64, na_value=np.nan)
+        return to_numbers(part, "X").astype(np.float32 if single else np.float64)
     part = flatten(X)[:, columns]
     try:
-        return part if is_floating(part) else part.astype(np.float64)
-    except (TypeError, ValueError):
+        return part if is_floating(part) else to_numbers(part, "X").astype(np.float64)
+    except ValueError:
         raise TypeError("These columns of X do not hold numbers. Use Values for them.") from None
 
 
@@ -90,7 +91,7 @@ def write_numbers(X: Batch, columns: np.ndarray, values: Batch) -> Batch:
         changed = flatten(X).clone()
         changed[:, columns] = values.to(X) if is_tensor(values) else like(values, X)
     else:
-        changed = flatten(X).astype(np.float64 if X.dtype.kind in "iub" else X.dtype)
+        changed = _with_room_for_fractions(flatten(X))
         changed[:, columns] = to_numpy(values)
     return changed.reshape(X.shape)
 
@@ -105,13 +106,16 @@ def write_constants(X: Batch, columns: np.ndarray, values: Sequence[object]) -> 
     if is_tensor(X) or X.dtype.kind in "fiub":
         if any(isinstance(value, str) for value in values):
             raise TypeError(f"X holds numbers, and the value {list(values)} holds text.")
-        new = np.array(values, dtype=np.float64)
-        with np.errstate(invalid="ignore"):
-            fits = is_floating(X) or np.array_equal(to_numpy(like(new, X)), new)
+        values = [np.nan if pd.isna(value) else value for value in values]
+        kind = float if is_floating(X) else to_numpy(X[:0]).dtype
+        fits = is_floating(X) or all(_fits(value, kind) for value in values)
         if not fits and is_tensor(X):
             raise TypeError(f"X holds {X.dtype}, which cannot store {list(values)}. Use X.float().")
-        changed = copy(flatten(X)) if fits else flatten(X).astype(np.float64)
-        changed[:, columns] = like(new, changed)
+        changed = copy(flatten(X)) if fits else _with_room_for_fractions(flatten(X))
+        if not fits and not all(_fits(value, np.float64) for value in values):
+            changed = changed.astype(object)
+        # Whole numbers must not pass through float64, which skips some beyond 2**53.
+        changed[:, columns] = like(np.array(values, kind if fits else object), changed)
     else:
         # An array of fixed-width strings would cut a longer value short.
         changed = flatten(X).astype(object)
@@ -131,7 +135,7 @@ def _filled(column: pd.Series, value: object) -> pd.Series:
             raise TypeError(f"Column {column.name!r} holds numbers, and {value!r} is text.")
         value = np.nan if pd.isna(value) else value  # NumPy's types cannot hold pandas.NA.
         if kind.kind != "f" and not _fits(value, kind):
-            kind = np.float64
+            kind = np.float64 if _fits(value, np.float64) else object
     elif isinstance(kind, pd.StringDtype) and not (isinstance(value, str) or pd.isna(value)):
         raise TypeError(f"Column {column.name!r} holds text, and {value!r} is not text.")
     return pd.Series([value]).astype(kind).repeat(len(column)).set_axis(column.index)
@@ -139,7 +143,22 @@ def _filled(column: pd.Series, value: object) -> pd.Series:
 
 def _fits(value: object, kind: DTypeLike) -> bool:
     try:
-        stored = pd.Series([value]).astype(kind).iloc[0]
-        return bool(pd.isna(stored) if pd.isna(value) else stored == value)
+        stored = pd.Series([value]).astype(kind).tolist()[0]
     except (TypeError, ValueError, OverflowError):
         return False
+    if pd.isna(value) or pd.isna(stored):
+        return pd.isna(value) and pd.isna(stored)
+    # Python compares a whole number with a float exactly, and NumPy does not.
+    return stored == (value.item() if isinstance(value, np.generic) else value)
+
+
+def _holds_numbers(cells: pd.Series) -> bool:
+    return cells.dtype.kind in "fiub" or pd.api.types.infer_dtype(cells) in _NUMBERS
+
+
+def _with_room_for_fractions(X: np.ndarray) -> np.ndarray:
+    """Return a copy that can take floats, and in which no whole number has been rounded."""
+    if X.dtype.kind not in "iub":
+        return X.copy()
+    is_exact = X.max(initial=0).item() <= 2**53 and X.min(initial=0).item() >= -(2**53)
+    return X.astype(np.float64 if is_exact else object)

@@ -1,5 +1,8 @@
 """Spurious sets with a continuum of members: a box and a ball."""
 
+from contextlib import suppress
+from typing import TypeAlias
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -17,6 +20,9 @@ from spurious_utils.shortcuts._sets.columns import (
 )
 from spurious_utils.shortcuts._sets.region import Region
 
+Limit: TypeAlias = float | np.ndarray | pd.Series
+_SLACK = 1e-6
+
 
 class Box(ConvexSet):
     """The given columns may take any real values from ``low`` to ``high``, ends included.
@@ -25,8 +31,9 @@ class Box(ConvexSet):
     ----------
     columns : name, position, sequence of them, or boolean mask
         For images, a mask with the shape of one image, or positions in the flattened image.
-    low, high : float, or one float for each column
-        Finite limits. They are values, not distances from the row's own values.
+    low, high : float, or one float for each column or channel
+        Finite limits. They are values, not distances from the row's own values. Limits for each
+        channel have a shape such as (3, 1, 1).
 
     Examples
     --------
@@ -44,23 +51,24 @@ class Box(ConvexSet):
             )
         if self.low.size != self.high.size and 1 not in (self.low.size, self.high.size):
             raise ValueError(f"low has {self.low.size} values and high has {self.high.size}.")
-        if (self.low > self.high).any():
+        if (self.low.ravel() > self.high.ravel()).any():
             raise ValueError("low is above high, so the box is empty. Swap them.")
 
     def __repr__(self) -> str:
-        return f"Box({brief(self.columns)}, {brief(self.low)}, {brief(self.high)})"
+        return f"Box({brief(self.columns)}, {brief(self.low.ravel())}, {brief(self.high.ravel())})"
 
     def _region(self, X: Batch) -> Region:
         columns = positions(X, self.columns)
-        if {self.low.size, self.high.size} - {1, len(columns)}:
-            raise ValueError(
-                f"The box has {len(columns)} columns, so low and high need 1 or {len(columns)} "
-                f"values each, not {self.low.size} and {self.high.size}."
-            )
         own = read_numbers(X, columns)
+        limits = [_for_each_column(limit, X, columns) for limit in (self.low, self.high)]
+        largest = float(_batch.library(own).finfo(own.dtype).max)
+        if np.max([-limits[0], limits[1], limits[1] - limits[0]]) > largest:
+            raise ValueError(
+                f"The box is too large for {own.dtype}, which ends at {largest:.3g}. Narrow it, "
+                "or convert X and the model to a wider type."
+            )
         low, high = (
-            _batch.library(own).broadcast_to(_batch.like(limit, own), own.shape)
-            for limit in (self.low, self.high)
+            _batch.library(own).broadcast_to(_batch.like(limit, own), own.shape) for limit in limits
         )
         return Region(columns, low, high, centre=low / 2 + high / 2)
 
@@ -76,12 +84,14 @@ class NormBall(ConvexSet):
     Parameters
     ----------
     radius : float
+        For ``norm=inf``, it may also be given for each column or channel.
     norm : {numpy.inf, 2}
         ``inf`` limits the change in each column, and 2 limits the Euclidean distance.
     columns : optional
         The columns that may move, given as for `Box`. The default is all of them.
-    low, high : float
-        The range of valid values, such as 0 and 1 for pixels. Members stay within it.
+    low, high : float, or one float for each column or channel
+        The range of valid values, such as 0 and 1 for pixels. Members stay within it. For
+        normalised images, give ``-mean / std`` and ``(1 - mean) / std``, of shape (3, 1, 1).
 
     Examples
     --------
@@ -92,49 +102,91 @@ class NormBall(ConvexSet):
 
     def __init__(
         self,
-        radius: float,
+        radius: ArrayLike,
         *,
         norm: float = np.inf,
         columns: Columns | None = None,
-        low: float = -np.inf,
-        high: float = np.inf,
+        low: ArrayLike = -np.inf,
+        high: ArrayLike = np.inf,
     ) -> None:
-        if not 0 < radius < np.inf:
+        self.radius, self.low, self.high = map(_number_or_numbers, (radius, low, high))
+        if not np.all((self.radius > 0) & (self.radius < np.inf)):
             raise ValueError(f"radius must be a finite number above 0, not {radius}.")
         if norm not in (2, np.inf):
             raise ValueError(f"norm must be 2 or numpy.inf, not {norm!r}.")
-        if not low < high:
+        if norm == 2 and np.ndim(self.radius):
+            raise ValueError("A Euclidean ball has one radius. Give one number, or use norm=inf.")
+        if not np.all(self.high - self.low > 0):
             raise ValueError(f"low must be below high, and they are {low} and {high}.")
-        self.radius, self.norm, self.low, self.high = float(radius), norm, float(low), float(high)
+        self.norm = norm
         self.columns = None if columns is None else as_columns(columns)
 
     def __repr__(self) -> str:
         options = "" if self.columns is None else f", columns={brief(self.columns)}"
-        if np.isfinite([self.low, self.high]).any():
-            options += f", low={self.low:g}, high={self.high:g}"
-        return f"NormBall({self.radius:g}, norm={self.norm:g}{options})"
+        radius, low, high = (np.ravel(part) for part in (self.radius, self.low, self.high))
+        if np.isfinite([*low, *high]).any():
+            options += f", low={brief(low)}, high={brief(high)}"
+        return f"NormBall({brief(radius)}, norm={self.norm:g}{options})"
 
     def _region(self, X: Batch) -> Region:
         columns = positions(X, self.columns)
         own = read_numbers(X, columns)
-        if not ((self.low <= own) & (own <= self.high)).all():
+        radius, least, most = (
+            _for_each_column(part, X, columns) for part in (self.radius, self.low, self.high)
+        )
+        with np.errstate(over="ignore"):
+            floor, ceiling = _batch.like(least, own), _batch.like(most, own)
+        if np.ndim(self.low) or np.ndim(self.high):
+            # Normalising a pixel of 0 or 1 may round it to just beyond its channel's limit.
+            slack = _batch.like(_SLACK * np.nan_to_num(most - least, posinf=0), own)
+            floor = _batch.library(own).where(own < floor - slack, floor, own.clip(None, floor))
+            ceiling = _batch.library(own).where(
+                own > ceiling + slack, ceiling, own.clip(ceiling, None)
+            )
+        if not ((floor <= own) & (own <= ceiling)).all():
             raise ValueError(
-                f"The ball needs values from {self.low:g} to {self.high:g}, and X has values from "
-                f"{float(own.min()):g} to {float(own.max()):g}. Rescale X (X / 255 for 8-bit "
-                "images), fill in what is missing, or change low and high."
+                f"The ball needs values from {brief(np.ravel(self.low))} to "
+                f"{brief(np.ravel(self.high))}, and X has values from {float(own.min()):g} to "
+                f"{float(own.max()):g}. Rescale X (X / 255 for 8-bit images), fill in what is "
+                "missing, or change low and high."
             )
         if _batch.is_tensor(own):
-            ends = [own - self.radius, own + self.radius]
+            ends = [own + _batch.like(step, own) for step in (-radius, radius)]
         else:
             # Round once: a tree's threshold can lie between two ways of rounding an end.
-            radius = np.float64(self.radius)
-            ends = [(own - radius).astype(own.dtype), (own + radius).astype(own.dtype)]
-        low, high = (end.clip(self.low, self.high) for end in ends)
-        return Region(columns, low, high, own, self.radius if self.norm == 2 else None)
+            ends = [(own + step).astype(own.dtype) for step in (-radius, radius)]
+        low, high = (end.clip(floor, ceiling) for end in ends)
+        return Region(columns, low, high, own, float(radius[0]) if self.norm == 2 else None)
+
+
+def _number_or_numbers(value: ArrayLike) -> Limit:
+    if isinstance(value, pd.Series):
+        return value.astype(float)
+    numbers = np.array(_batch.to_numpy(value), dtype=np.float64)
+    return numbers.item() if numbers.size == 1 else numbers
 
 
 def _in_order_of(columns: np.ndarray, limit: ArrayLike) -> np.ndarray:
     # A Series such as X.min() is matched by name, whatever its order.
     if isinstance(limit, pd.Series) and are_labels(columns, limit.index):
         limit = limit.loc[list(columns)]
-    return np.array(_batch.to_numpy(limit), dtype=np.float64).ravel()
+    numbers = np.array(_batch.to_numpy(limit), dtype=np.float64)
+    is_by_channel = numbers.ndim > 2 and 1 < numbers.size == max(numbers.shape)
+    return numbers if is_by_channel else numbers.ravel()
+
+
+def _for_each_column(limit: Limit, X: Batch, columns: np.ndarray) -> np.ndarray:
+    """Spread one number, or one for each channel, over the columns."""
+    if isinstance(limit, pd.Series) and isinstance(X, pd.DataFrame):
+        limit = _in_order_of(X.columns[columns].to_numpy(), limit)
+    numbers = np.asarray(limit)
+    if numbers.size == 1 or numbers.shape == columns.shape:
+        return np.broadcast_to(numbers.ravel(), columns.shape)
+    if X.ndim > 2:
+        with suppress(ValueError):
+            return np.broadcast_to(numbers, (1, *X.shape[1:])).ravel()[columns]
+    raise ValueError(
+        f"The set has {len(columns)} columns, so its limits need 1 or {len(columns)} values each, "
+        f"and one has shape {numbers.shape}. For each channel of an image, use a shape such as "
+        "(3, 1, 1)."
+    )

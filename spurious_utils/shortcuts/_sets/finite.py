@@ -69,8 +69,10 @@ class Values(FiniteSet):
         columns = positions(X, self.columns)
 
         def keys(rows: Batch) -> list[tuple[object, ...]]:
-            table = rows.iloc if isinstance(rows, pd.DataFrame) else _batch.flatten(rows)
-            cells = _batch.to_numpy(table[:, columns]).astype(object)
+            if isinstance(rows, pd.DataFrame):
+                cells = rows.iloc[:, columns].astype(object).to_numpy(copy=True)
+            else:
+                cells = _batch.to_numpy(_batch.flatten(rows)[:, columns]).astype(object)
             cells[pd.isna(cells)] = None
             return [tuple(row) for row in cells]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from spurious_utils.shortcuts._batch import Batch, library, like, take, to_numpy
+from spurious_utils.shortcuts._batch import Batch, is_tensor, library, like, take, to_numpy
 
 # From values of the region's columns and their row numbers to each row's loss, whether the row
 # is misclassified, and a function that returns the loss's gradient.
@@ -44,6 +44,7 @@ class Region:
         if self.radius is not None:
             offset = values.clip(self.low, self.high) - self.centre
             values = self.centre + offset * (self.radius / _lengths(offset).clip(self.radius, None))
+        values = values.to(self.low.dtype) if is_tensor(values) else values.astype(self.low.dtype)
         return values.clip(self.low, self.high)
 
     def draw(self, rng: np.random.Generator) -> Batch:
@@ -66,4 +67,6 @@ class Region:
 
 
 def _lengths(rows: Batch) -> Batch:
+    if rows.dtype.itemsize == 2:  # The squares would overflow or vanish.
+        rows = rows.float() if is_tensor(rows) else rows.astype(np.float32)
     return (rows * rows).sum(1)[:, None] ** 0.5

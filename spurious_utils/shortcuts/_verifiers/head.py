@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any, SupportsFloat
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from spurious_utils._inputs import to_numbers
 from spurious_utils.shortcuts._batch import Batch, flatten, to_numpy
 
 MISREAD = "the model does not compute what its steps suggest"
@@ -82,9 +84,19 @@ class Head:
     roundoff: float
 
     def features(self, X: Batch) -> np.ndarray:
-        """Return the head's inputs as a matrix."""
+        """Return the head's inputs as a matrix, with NaN in empty cells and codes for text."""
         rows = self.inputs(X)
-        return rows.toarray() if sparse.issparse(rows) else flatten(to_numpy(rows))
+        if isinstance(rows, pd.DataFrame):
+            return np.column_stack([_numbers(cells) for _, cells in rows.items()])
+        rows = rows.toarray() if sparse.issparse(rows) else flatten(to_numpy(rows))
+        return np.column_stack(list(map(_numbers, rows.T))) if rows.dtype == object else rows
+
+
+def _numbers(cells: pd.Series | np.ndarray) -> np.ndarray:
+    try:
+        return to_numbers(cells, "X")
+    except ValueError:
+        return pd.factorize(cells)[0]
 
 
 def roundoff_of(*epsilons: SupportsFloat) -> float:

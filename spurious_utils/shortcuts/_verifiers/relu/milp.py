@@ -3,11 +3,11 @@
 import numpy as np
 from scipy import optimize
 
-from spurious_utils.shortcuts._verifiers.relu.linear_bounds import Bounds
+from spurious_utils.shortcuts._verifiers.relu.linear_bounds import Bounds, Interval
 from spurious_utils.shortcuts._verifiers.relu.network import RowNetworks
 
 # Variables, constraints and objective are scaled to about 1, where the solver's own tolerances
-# are 1e-6 and below.
+# are 1e-6 and below. `_blur` says what that is worth in the margin.
 _SOLVER_TOLERANCE = 1e-5
 # Any relative gap below 1 settles the sign of the minimum, which is all we need.
 _GAP = 0.99
@@ -51,7 +51,7 @@ def solve(
         used += len(units)
 
     margin = layer[networks.labels[row]] - layer[rival]
-    margin[-1] -= bounds.allowance[row, rival]
+    margin[-1] -= bounds.allowance[row, rival] + _blur(networks, hidden, row, rival)
     scale = abs(margin).sum()
     if not 0 < scale < np.inf:
         return False, None, False
@@ -73,3 +73,17 @@ def solve(
     proved = result.status == 0 and (result.mip_dual_bound if is_switch.any() else result.fun) > 0
     values = None if result.x is None else low + result.x[:inputs] * (high - low)
     return bool(proved), values, result.status == 1
+
+
+def _blur(networks: RowNetworks, hidden: list[Interval], row: int, rival: int) -> float:
+    """Bound the change in the margin if every unit is off by the tolerance, times its range.
+
+    The solver cannot tell such networks apart. In a very wide box, a narrow peak can hide there.
+    """
+    last = networks.weights[-1]
+    influence, total = abs(last[networks.labels[row]] - last[rival]), 0.0
+    for (lower, upper), weight in zip(hidden[::-1], networks.weights[-2::-1], strict=True):
+        influence = influence * (upper > 0)
+        total += influence @ (upper - lower)
+        influence = influence @ abs(weight)
+    return _SOLVER_TOLERANCE * total

@@ -14,7 +14,7 @@ from spurious_utils.shortcuts._sets.region import Region
 from spurious_utils.shortcuts._verifiers.base import Task
 from spurious_utils.shortcuts._verifiers.head import Head
 
-# A softmax can round two scores this many roundoffs apart into a tie.
+# A softmax or a sigmoid can round two scores this many roundoffs apart into a tie.
 _SOFTMAX_ROUNDINGS = 32
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
@@ -113,16 +113,22 @@ class RowNetworks:
 
         This is the standard worst case: n roundings change a sum by at most nu / (1 - nu) times
         the sum of its terms' sizes, in any order of summation, where u is the roundoff.
+        A sum that may overflow can be anything, and each term may also underflow to 0.
         """
+        limits = np.finfo(np.float32 if self.head.roundoff > 2.0**-30 else np.float64)
 
         def relative_error(roundings: int) -> float:
             total = roundings * self.head.roundoff
             return total / (1 - total) if total < 0.5 else np.inf
 
         error = relative_error(self.head.feed.roundings) * self.input_size
+        overflows = np.zeros(len(error), dtype=bool)
         sizes = [self.input_size, *(np.maximum(upper, 0) for upper in hidden_upper)]
         for layer, size in zip(self.layers, sizes, strict=True):
             terms = (size + error) @ layer.weight_size.T + layer.bias_size
             error = error @ abs(layer.weight).T + relative_error(layer.roundings) * terms
+            error += layer.roundings * float(limits.tiny)
+            overflows |= (terms > float(limits.max) / 4).any(axis=1)
+        error[overflows] = np.inf
         own = np.take_along_axis(error, self.labels[:, None], axis=1)
         return own + error + _SOFTMAX_ROUNDINGS * self.head.roundoff

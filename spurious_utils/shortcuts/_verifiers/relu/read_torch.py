@@ -26,6 +26,7 @@ _RELUS = {F.relu, torch.relu, torch.relu_, Tensor.relu, Tensor.relu_}
 _SOFTMAXES = {
     getattr(owner, name) for owner in (F, torch, Tensor) for name in ("softmax", "log_softmax")
 }
+_SIGMOIDS = {F.sigmoid, torch.sigmoid, Tensor.sigmoid, Tensor.sigmoid_}
 _KEEP_VALUES = {torch.flatten, torch.reshape, torch.squeeze} | {
     getattr(Tensor, name)
     for name in ("flatten", "reshape", "view", "squeeze", "contiguous", "clone", "float", "to")
@@ -34,8 +35,18 @@ _ARITHMETIC = {
     getattr(Tensor, name + in_place): name
     for name in ("add", "sub", "mul", "div")
     for in_place in ("", "_")
+} | {getattr(torch, name): name for name in ("add", "sub", "mul", "div")}
+_READ_NO_VALUES = {
+    "size",
+    "dim",
+    "shape",
+    "ndim",
+    "dtype",
+    "device",
+    "numel",
+    "__len__",
+    "is_floating_point",
 }
-_READ_NO_VALUES = {"size", "dim", "shape", "ndim", "dtype", "device", "numel", "__len__"}
 _WIDEST_BARE_RELU = 4096
 
 
@@ -45,7 +56,10 @@ def read_module(module: torch.nn.Module, inputs: Tensor) -> list[Layer]:
         if isinstance(part, torch.jit.ScriptModule) or hasattr(part, "_orig_mod"):
             raise Opaque("the module is scripted or compiled, which hides what it computes")
     if not _full_precision(inputs):
-        raise Opaque("the module has less than float32 precision")
+        raise Opaque(
+            "the module has less than float32 precision (float16, bfloat16, autocast or TF32), "
+            "whose rounding is too large to bound; it can be proved safe if you run it in float32"
+        )
     layers, again = (_record(module, rows) for rows in (inputs, inputs[[-1, 0, -1]]))
     if len(layers) != len(again) or not all(
         np.array_equal(one.weight, other.weight) and np.array_equal(one.bias, other.bias)
@@ -81,7 +95,7 @@ class _Recorder(TorchFunctionMode):
         self.chain, self.version = [inputs], inputs._version
         self.layers: list[Layer] = []
         self.open_layer = _diagonal(inputs, 1, 0)
-        self.after_softmax = False
+        self.squashed = False
         self.problem = ""
 
     def __torch_function__(
@@ -137,13 +151,17 @@ class _Recorder(TorchFunctionMode):
     def _follow(self, func: Callable, args: tuple, kwargs: dict, result: Tensor) -> bool:
         if func in _KEEP_VALUES or (func is F.dropout and kwargs.get("training") is False):
             return True
-        if self.after_softmax:
+        if self.squashed:
             return False
         if func in _SOFTMAXES:
             # It keeps the order of two or more scores.
             axis = args[1] if len(args) > 1 else kwargs.get("dim")
-            self.after_softmax = True
+            self.squashed = True
             return result.ndim == 2 and result.shape[1] > 1 and axis in (1, -1)
+        if func in _SIGMOIDS:
+            # It keeps one logit on its side of a half, but can round several large ones to a tie.
+            self.squashed = True
+            return result.numel() == len(result)
         if func in _RELUS:
             self.layers.append(self.closed_layer())
             self.open_layer = _diagonal(result, 1, 0)
@@ -156,11 +174,12 @@ class _Recorder(TorchFunctionMode):
 
 def _affine(func: Callable, args: tuple, kwargs: dict, result: Tensor) -> Layer | None:
     x, *constants = args
-    if func is F.batch_norm and x.ndim == 2 and kwargs.get("training") is False:
-        mean, variance = map(_numbers, constants)
+    if func is F.batch_norm and kwargs.get("training") is False:
+        by_channel = (-1, *[1] * (x.ndim - 2))
+        mean, variance = (_numbers(part).reshape(by_channel) for part in constants)
         centred = _diagonal(x, 1, -mean).then(_diagonal(x, (variance + kwargs["eps"]) ** -0.5, 0))
         scale, shift = _numbers(kwargs["weight"], absent=1), _numbers(kwargs["bias"])
-        return centred.then(_diagonal(x, scale, shift))
+        return centred.then(_diagonal(x, scale.reshape(by_channel), shift.reshape(by_channel)))
     if kwargs:
         return None
     if func is F.linear and x.ndim == result.ndim == 2:

@@ -19,6 +19,10 @@ from spurious_utils.shortcuts._verifiers.relu.read_sklearn import read_estimator
 from spurious_utils.shortcuts._verifiers.relu.split_bounds import split_cases
 
 _LOOSE = "linear bounds are loose, and MILP cannot describe a Euclidean ball"
+_UNRESOLVED = (
+    "rounding and the MILP solver's tolerances could hide a flip, at the scale of this box and "
+    "these weights (a narrower box may help)"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,4 +95,4 @@ class ReluVerifier(Verifier):
                     break
             if timed_out:
                 return Findings(bounds.safe(), candidates, base.OUT_OF_TIME)
-        return Findings(bounds.safe(), candidates)
+        return Findings(bounds.safe(), candidates, _UNRESOLVED)
