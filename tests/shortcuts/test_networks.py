@@ -1,6 +1,7 @@
 """Network verifiers against brute force, and modules that are not what their layers suggest."""
 
 import itertools
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -291,3 +292,19 @@ def test_normalising_in_the_model_or_in_the_set_gives_the_same_audit(normalise):
         outside = audit(head, inputs, y, spurious=on_inputs)
         assert inside.exact and 0 < inside.c_upper < 1
         assert np.array_equal(inside.verdict, outside.verdict)
+
+
+@pytest.mark.parametrize(
+    "pack",
+    [
+        lambda scores, hidden: (scores, hidden),
+        lambda scores, hidden: {"logits": scores, "probabilities": scores.softmax(1)},
+        lambda scores, hidden: SimpleNamespace(hidden=hidden, logits=scores),
+    ],
+)
+def test_the_scores_are_found_among_other_outputs(pack):
+    model = Custom(lambda m, x: pack(m.last(hidden := m.first(x).relu()), hidden))
+    X, plain = 3 * torch.randn(40, 5), nn.Sequential(model.first, nn.ReLU(), model.last)
+    y, box = predictor(plain)(X), Box([0, 1], -1, 1)
+    found, expected = (audit(each, X, y, spurious=box) for each in (model, plain))
+    assert found.exact and np.array_equal(found.verdict, expected.verdict)

@@ -161,3 +161,15 @@ def test_the_search_disturbs_no_mode_statistic_or_gradient(spurious):
     assert [module.training for module in model.modules()] == [True, True, True, False]
     assert model[1].num_batches_tracked == 0 and model[1].weight.grad is None
     assert not worst.requires_grad
+
+
+@pytest.mark.parametrize("spurious", [Box(0, -3, 3), Values(0, [-3, 0, 3])], ids=repr)
+def test_a_final_softmax_changes_no_worst_member(spurious):
+    model = nn.Linear(1, 3, bias=False)
+    model.load_state_dict({"weight": torch.tensor([[0.0], [1], [-2]])})
+    X, y = torch.zeros(20, 1), torch.arange(20) % 3
+    plain, squashed = (
+        worst_member(each, X, y, spurious=spurious, rng=rng())
+        for each in (model, nn.Sequential(model, nn.Softmax(1)))
+    )
+    assert torch.equal(plain, squashed)

@@ -82,7 +82,7 @@ def _search_combined(ledger: Ledger, spurious: Combined) -> str:
     # A row's own entry counts too, even if it is not listed.
     changes = [_batch.copy, *spurious.listed._changes]
     draws = math.ceil(ledger.effort.draws / len(changes))
-    each = replace(ledger.effort, draws=draws, time_share=1 / len(changes))
+    each = replace(ledger.effort, draws=draws, time_share=ledger.effort.time_share / len(changes))
     with ledger.stage("listed values"), progress_bar(len(changes) - 1, "members") as bar:
         for change in changes[1:]:
             for rows, X in ledger.open_batches():

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from spurious_utils._torch import class_scores, evaluation_mode
+from spurious_utils._torch import Squash, class_scores, evaluation_mode, final_squash, unpacked
 from spurious_utils.shortcuts import _batch
 from spurious_utils.shortcuts._search.ascent import maximise
 from spurious_utils.shortcuts._sets.base import SpuriousSet, apply_change, is_convex, is_finite
@@ -73,20 +73,37 @@ def worst_member(
             return write_numbers(X, region.columns, values)
         draw = partial(apply_change, lambda rows: spurious.draw(rows, rng))
         changes = spurious._changes if is_finite(spurious) else [draw] * steps
-        worst, highest = X, None
+        worst, highest, logits = X, None, _Logits(model)
         for change in changes:
             member = change(X)
-            loss = _log_odds_against(class_scores(model(member.clone())), y)
+            loss = _log_odds_against(logits(member.clone()), y)
             highest = loss if highest is None else highest
             worse = (loss >= highest).reshape(-1, *[1] * (X.ndim - 1))
             worst, highest = torch.where(worse, member, worst), torch.maximum(loss, highest)
         return worst
 
 
+class _Logits:
+    """A module's class scores, with any final sigmoid or softmax undone."""
+
+    def __init__(self, model: nn.Module) -> None:
+        self.model, self.is_known = model, False
+        self.squash: Squash = None
+
+    def __call__(self, X: Tensor) -> Tensor:
+        output = unpacked(self.model(X))
+        # Most logits show at once that they are no probabilities, which saves a pass.
+        if not self.is_known and ((output >= 0) & (output <= 1)).all():
+            self.squash = final_squash(self.model, X.detach())
+        self.is_known = True
+        return class_scores(output, self.squash)
+
+
 def module_objective(model: nn.Module, X: Tensor, y: Tensor, columns: np.ndarray) -> Objective:
     """Return the module's loss as a function of some columns of X."""
     import torch
 
+    logits = _Logits(model)
     every_column = np.array_equal(columns, np.arange(_batch.width(X)))
 
     def objective(values: Tensor, rows: np.ndarray) -> tuple[Tensor, Tensor, Callable[[], Tensor]]:
@@ -96,7 +113,7 @@ def module_objective(model: nn.Module, X: Tensor, y: Tensor, columns: np.ndarray
                 inputs = values.clone().reshape(-1, *X.shape[1:])
             else:
                 inputs = write_numbers(X[rows], columns, values)
-            scores, labels = class_scores(model(inputs)), y[rows]
+            scores, labels = logits(inputs), y[rows]
             loss = _log_odds_against(scores, labels)
             total = loss.sum()
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import TypeGuard
 
 import numpy as np
+import pandas as pd
 
 from spurious_utils.shortcuts import _batch
 from spurious_utils.shortcuts._batch import Batch
@@ -81,6 +82,8 @@ def is_convex(spurious: SpuriousSet) -> TypeGuard[ConvexSet]:
 def apply_change(change: Change, X: Batch) -> Batch:
     """Run a user's function on a copy of X, and check that it returns rows like X's."""
     changed = change(_batch.copy(X))
+    if isinstance(X, np.ndarray) and X.ndim == 1 and isinstance(changed, list | tuple | pd.Series):
+        changed = np.array(changed, dtype=object)  # Texts may come back as any sequence.
     if _batch.is_tensor(X) and isinstance(changed, np.ndarray):
         changed = _batch.library(X).tensor(changed.copy(), device=X.device)
     same_kind = _batch.is_tensor(changed) if _batch.is_tensor(X) else isinstance(changed, type(X))

@@ -111,13 +111,13 @@ class NormBall(ConvexSet):
     ) -> None:
         self.radius, self.low, self.high = map(_number_or_numbers, (radius, low, high))
         if not np.all((self.radius > 0) & (self.radius < np.inf)):
-            raise ValueError(f"radius must be a finite number above 0, not {radius}.")
+            raise ValueError(f"radius must be a finite number above 0, not {radius!r}.")
         if norm not in (2, np.inf):
             raise ValueError(f"norm must be 2 or numpy.inf, not {norm!r}.")
         if norm == 2 and np.ndim(self.radius):
             raise ValueError("A Euclidean ball has one radius. Give one number, or use norm=inf.")
         if not np.all(self.high - self.low > 0):
-            raise ValueError(f"low must be below high, and they are {low} and {high}.")
+            raise ValueError(f"low must be below high, and they are {low!r} and {high!r}.")
         self.norm = norm
         self.columns = None if columns is None else as_columns(columns)
 

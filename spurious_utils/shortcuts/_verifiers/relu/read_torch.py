@@ -18,6 +18,7 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 
+from spurious_utils._torch import unpacked
 from spurious_utils.shortcuts._batch import to_numpy
 from spurious_utils.shortcuts._verifiers.head import Opaque
 from spurious_utils.shortcuts._verifiers.relu.network import Layer
@@ -83,8 +84,8 @@ def _full_precision(inputs: Tensor) -> bool:
 def _record(module: torch.nn.Module, inputs: Tensor) -> list[Layer]:
     recorder = _Recorder(inputs.clone())
     with recorder:
-        output = module(recorder.chain[0])
-    if recorder.problem or not recorder.is_latest(output):
+        output = unpacked(module(recorder.chain[0]))
+    if recorder.problem or not recorder.ends_with(output):
         raise Opaque(recorder.problem or "the module's output is not the end of a chain of layers")
     return [*recorder.layers, recorder.closed_layer()]
 
@@ -95,7 +96,7 @@ class _Recorder(TorchFunctionMode):
         self.chain, self.version = [inputs], inputs._version
         self.layers: list[Layer] = []
         self.open_layer = _diagonal(inputs, 1, 0)
-        self.squashed = False
+        self.before_squash: tuple[Tensor | None, int] = (None, 0)
         self.problem = ""
 
     def __torch_function__(
@@ -120,6 +121,11 @@ class _Recorder(TorchFunctionMode):
 
     def is_latest(self, value: object) -> bool:
         return value is self.chain[-1] and self.chain[-1]._version == self.version
+
+    def ends_with(self, scores: Tensor) -> bool:
+        """A module may return its probabilities beside the scores that they come from."""
+        before, version = self.before_squash
+        return self.is_latest(scores) or (scores is before and scores._version == version)
 
     def closed_layer(self) -> Layer:
         layer = self.open_layer
@@ -151,16 +157,16 @@ class _Recorder(TorchFunctionMode):
     def _follow(self, func: Callable, args: tuple, kwargs: dict, result: Tensor) -> bool:
         if func in _KEEP_VALUES or (func is F.dropout and kwargs.get("training") is False):
             return True
-        if self.squashed:
+        if self.before_squash[0] is not None:
             return False
         if func in _SOFTMAXES:
             # It keeps the order of two or more scores.
             axis = args[1] if len(args) > 1 else kwargs.get("dim")
-            self.squashed = True
+            self.before_squash = (args[0], self.version)
             return result.ndim == 2 and result.shape[1] > 1 and axis in (1, -1)
         if func in _SIGMOIDS:
             # It keeps one logit on its side of a half, but can round several large ones to a tie.
-            self.squashed = True
+            self.before_squash = (args[0], self.version)
             return result.numel() == len(result)
         if func in _RELUS:
             self.layers.append(self.closed_layer())
