@@ -58,11 +58,12 @@ def audit(
     Parameters
     ----------
     model : fitted scikit-learn classifier or pipeline, torch module, or function
-        A module returns one score for each class, or one logit for two. It runs in evaluation
+        A module returns one score for each class, or one logit or probability for two: alone,
+        first in a tuple, or as the ``logits`` of a dict or an object. It runs in evaluation
         mode and is left as it was. A function takes a batch and returns labels or class scores.
     X, y : array, DataFrame or tensor, and labels
-        Source rows that played no part in training or choosing the model. For a model that
-        returns scores, the labels are 0, 1, 2 and so on.
+        Source rows that played no part in training the model, or in choosing it or the spurious
+        set. For a model that returns scores, the labels are 0, 1, 2 and so on.
     spurious : SpuriousSet
         How a row may change without changing its label. For a module, transforms get tensors
         unless X is a DataFrame.
@@ -165,7 +166,14 @@ def _prepare(classifier: Classifier, spurious: SpuriousSet, X: Rows, X_target: R
     if not isinstance(X, pd.DataFrame) and column_names(tables["X"]) and not by_name:
         # The user's own functions get a polars or Arrow table as an array.
         tables = {name: _batch.to_numpy(classifier.inputs(rows)) for name, rows in tables.items()}
+    given = column_names(tables["X"])
     tables = {name: classifier.prepare(rows, name) for name, rows in tables.items()}
+    fitted = column_names(tables["X"])
+    if given and given != fitted and not set(columns) <= set(given):
+        raise ValueError(
+            f"The module was trained on columns in the order {fitted}, and X has another. Name "
+            "the spurious columns, since a position could mean either, or put X in that order."
+        )
     return [tables["X"], tables.get("X_target")]
 
 

@@ -1,7 +1,7 @@
 """One way to ask any supported model for labels, and the checks on what it is given."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -10,11 +10,10 @@ import pandas as pd
 from sklearn.base import BaseEstimator, is_regressor
 from sklearn.exceptions import NotFittedError
 
-from spurious_utils._inputs import column_names, match_columns, read_labels, read_rows
-from spurious_utils._torch import class_scores, evaluation_mode
+from spurious_utils._inputs import column_names, match_columns, read_labels, read_rows, to_numbers
+from spurious_utils._torch import Squash, class_scores, evaluation_mode, final_squash, unpacked
 from spurious_utils.shortcuts import _batch
 from spurious_utils.shortcuts._batch import Batch
-from spurious_utils.shortcuts._sets.columns import read_numbers
 
 if TYPE_CHECKING:
     import torch
@@ -25,7 +24,7 @@ class Classifier:
 
     def __init__(self, model: Any, batch_size: int) -> None:
         self.model, self.batch_size = model, batch_size
-        self.fitted_names = list(getattr(model, "feature_names_in_", []))
+        self.fitted_names = _fitted_names(model)
 
     @contextmanager
     def evaluating(self) -> Iterator[None]:
@@ -76,7 +75,7 @@ class Classifier:
         x_name, y_name = names
         y = read_labels(y, len(X), y_name)
         try:
-            outputs = self.all_outputs(X)
+            outputs = self._first_outputs(X)
         except NotFittedError as error:
             raise NotFittedError("The model is not fitted. Call model.fit first.") from error
         except (ValueError, RuntimeError, TypeError, IndexError, KeyError) as error:
@@ -86,8 +85,12 @@ class Classifier:
         self._check_labels(y, outputs, y_name)
         return y, _labels_from(outputs)
 
+    def _first_outputs(self, X: Batch) -> np.ndarray:
+        return self.all_outputs(X)
+
     def _run(self, X: Batch) -> Batch:
-        return self.model(self.inputs(X))
+        output = self.model(self.inputs(X))
+        return unpacked(output) if _is_packed(output) else output
 
     def _check_labels(self, y: np.ndarray, outputs: np.ndarray, name: str) -> None:
         found = pd.unique(y).tolist()
@@ -134,6 +137,8 @@ class EstimatorClassifier(Classifier):
 class ModuleClassifier(Classifier):
     """A torch module. Batches go to its device and precision one at a time."""
 
+    squash: Squash = None  # What the module does to its logits. `check` finds out.
+
     @contextmanager
     def evaluating(self) -> Iterator[None]:
         import torch
@@ -144,12 +149,13 @@ class ModuleClassifier(Classifier):
     def prepare(self, X: object, name: str) -> Batch:
         import torch
 
-        X = read_rows(X, name)
-        tensor = _as_tensor(X)
+        X = self._in_order(read_rows(X, name), name)
+        tensor = _as_tensor(X, name)
         _require_finite(tensor, name)
         takes_ids = (torch.nn.Embedding, torch.nn.EmbeddingBag)
         if tensor.is_floating_point():
-            return X if isinstance(X, pd.DataFrame) else tensor.to(self._precision(tensor))
+            tensor = self._in_precision(tensor, name)
+            return X if isinstance(X, pd.DataFrame) else tensor
         if any(isinstance(module, takes_ids) for module in self.model.modules()):
             return tensor
         if tensor.dtype == torch.uint8 or (tensor.ndim > 2 and tensor.dtype != torch.bool):
@@ -157,13 +163,29 @@ class ModuleClassifier(Classifier):
                 f"{name} holds integer images ({tensor.dtype}), and their scale cannot be guessed. "
                 f"Convert them as you did for training, such as {name} / 255."
             )
-        return tensor.to(self._precision(tensor.float()))
+        return self._in_precision(tensor, name)
 
     def inputs(self, X: Batch) -> Batch:
-        X = _as_tensor(X)
+        X = _as_tensor(self._in_order(X, "X"), "X")
         precision = self._precision(X) if X.is_floating_point() else X.dtype
         device = next((state.device for state in self._state()), X.device)
         return X.to(device=device, dtype=precision, copy=True)
+
+    def _in_order(self, X: Batch, name: str) -> Batch:
+        own, fitted = column_names(X) or [], self.fitted_names
+        # pandas numbers the columns of an array, such as a scaler's output. Those are no names.
+        unnamed = set(own).isdisjoint(fitted) and list(range(len(own))) in (own, fitted)
+        return X if unnamed or not fitted else match_columns(X, fitted, name, "the training rows")
+
+    def _in_precision(self, X: Batch, name: str) -> Batch:
+        converted = X.to(self._precision(X if X.is_floating_point() else X[:0].float()))
+        if not converted.isfinite().all():
+            raise ValueError(
+                f"{name} holds {float(X.abs().max()):g}, which is too large for the module's "
+                f"{converted.dtype}. Scale {name} as for training, or widen the module, as "
+                "model.float() does for float16."
+            )
+        return converted
 
     def _state(self) -> list[Batch]:
         return [*self.model.parameters(), *self.model.buffers()]
@@ -172,20 +194,38 @@ class ModuleClassifier(Classifier):
         return next((state.dtype for state in self._state() if state.is_floating_point()), X.dtype)
 
     def _run(self, X: Batch) -> Batch:
-        output = self.model(self.inputs(X))
-        if _batch.is_tensor(output) and not output.is_floating_point():
+        try:
+            output = unpacked(self.model(self.inputs(X)))
+        except ValueError as error:
+            if "more than 1 value per channel" not in str(error):
+                raise
+            raise ValueError(
+                "A batch norm layer uses each batch's own statistics, so a row has no answer of "
+                "its own. Train it with track_running_stats=True, and let eval() switch it."
+            ) from error
+        if not output.is_floating_point():
             return output
-        if _batch.is_tensor(output) and output.ndim < 2 and len(X) == 1:
+        if output.dtype == sys.modules["torch"].float16 and not output.isfinite().all():
+            raise ValueError(
+                "The module's scores are not finite in float16, which ends at 65,504. Audit "
+                "model.float(), or narrow the spurious set."
+            )
+        if output.ndim < 2 and len(X) == 1:
             output = output.reshape(1, -1)  # The module called squeeze().
-        return class_scores(output)
+        # Among several probabilities the highest wins as it is. A single one is held against 1/2.
+        return class_scores(output, self.squash if output.numel() == len(X) else None)
+
+    def _first_outputs(self, X: Batch) -> np.ndarray:
+        self.squash = final_squash(self.model, self.inputs(_batch.take(X, np.arange(len(X))[:2])))
+        return self.all_outputs(X)
 
     def _check_labels(self, y: np.ndarray, outputs: np.ndarray, name: str) -> None:
         super()._check_labels(y, outputs, name)
         single = outputs.ndim == 2 and outputs.shape[1] == 2 and not outputs[:, 0].any()
-        if single and ((outputs >= 0) & (outputs <= 1)).all():
+        if single and not self.squash and ((outputs >= 0) & (outputs <= 1)).all():
             raise ValueError(
                 "The module's single output lies from 0 to 1 on every row, so it may be a logit or "
-                "a probability. Leave out the final sigmoid, or return one score for each class."
+                "a probability. Return two scores for each row: (0, logit), or (1 - p, p)."
             )
 
 
@@ -213,16 +253,37 @@ def _labels_from(outputs: np.ndarray) -> np.ndarray:
     return outputs.argmax(axis=1) if outputs.ndim == 2 else outputs
 
 
-def _as_tensor(X: Batch) -> Batch:
+def _fitted_names(model: Any) -> list[Hashable]:
+    """A network may have been put in a ``Sequential`` since `fit` left the names on it."""
+    names, torch = getattr(model, "feature_names_in_", None), sys.modules.get("torch")
+    if names is None and torch and isinstance(model, torch.nn.Sequential) and len(model):
+        return _fitted_names(model[0])
+    return [] if names is None else list(names)
+
+
+def _is_packed(output: object) -> bool:
+    """Does a function hand on a module's dict, tuple or object? A tuple may also be the labels."""
+    if isinstance(output, tuple) and output and _batch.is_tensor(output[0]):
+        return output[0].ndim > 0
+    has_logits = hasattr(output, "logits") and not isinstance(output, pd.DataFrame)
+    return has_logits or (isinstance(output, Mapping) and "torch" in sys.modules)
+
+
+def _as_tensor(X: Batch, name: str) -> Batch:
     import torch
 
     if _batch.is_tensor(X):
         return X
     if isinstance(X, pd.DataFrame) or X.dtype == object:
-        X = read_numbers(X, np.arange(_batch.width(X))).reshape(X.shape)
+        X = to_numbers(X, name)
+        X = X if X.dtype.kind == "f" else X.astype(np.float64)
     return torch.from_numpy(np.array(X, order="C"))
 
 
 def _require_finite(X: Batch, name: str) -> None:
-    if not _batch.library(X).isfinite(X).all():
-        raise ValueError(f"{name} holds NaN or infinite values. Fill them in, or drop those rows.")
+    finite = _batch.to_numpy(_batch.flatten(_batch.library(X).isfinite(X)).all(1))
+    if not finite.all():
+        raise ValueError(
+            f"{name} holds missing, NaN or infinite values, first in row {finite.argmin()}. "
+            "Fill them in, or drop those rows."
+        )

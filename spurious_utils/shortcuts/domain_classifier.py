@@ -13,6 +13,7 @@ from spurious_utils.shortcuts._batch import Batch
 _FOLDS = 5
 _MOST_CATEGORIES = 50
 _MOST_TRAINING_ROWS = 5000
+_LARGEST = 1e30  # scikit-learn's trees read their rows as float32.
 
 
 def divergence(
@@ -106,4 +107,6 @@ def _encode(X: Batch, X_target: Batch) -> np.ndarray:
             parts.append(encoder.fit_transform(text))
         rows = numbers.to_numpy(dtype=np.float64)
     missing = ~np.isfinite(rows)
+    if rows.dtype == np.float64:
+        rows = rows.clip(-_LARGEST, _LARGEST)
     return np.hstack([np.where(missing, 0, rows), missing[:, missing.any(axis=0)], *parts])

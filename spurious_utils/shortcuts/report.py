@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 
 from spurious_utils._display import PrintsAsTable
 from spurious_utils.shortcuts._batch import Batch
+from spurious_utils.shortcuts._rounding import rounded
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -99,7 +101,7 @@ class AuditReport(PrintsAsTable):
             "q_upper": (self.q_upper, "right target rows not proved safe"),
         }
         rows = {
-            name: (f"{value:.3f}", meaning)
+            name: (self._printed(name), meaning)
             for name, (value, meaning) in terms.items()
             if value is not None
         }
@@ -107,20 +109,28 @@ class AuditReport(PrintsAsTable):
         title = f"Audit of {len(self.verdict):,} rows"
         return title, table, [self._about_c(), self._about_bound(), *self.notes]
 
+    def _printed(self, term: str) -> str:
+        """Round a limit outwards, so that it claims no more than was shown."""
+        value = getattr(self, term)
+        if term.endswith("_lower") and value < getattr(self, term.replace("lower", "upper")):
+            return rounded(value, ROUND_FLOOR)
+        is_limit = term.endswith(("_lower", "_upper")) or term in ("phi", "bound")
+        return rounded(value, ROUND_CEILING) if is_limit else f"{value:.3f}"
+
     def _about_c(self) -> str:
-        found = f"A spurious change makes {self.c_lower:.1%} of the rows go from right to wrong"
-        if not self.exact:
-            return f"{found}. Another {self.c_upper - self.c_lower:.1%} are not settled."
+        flipped, unknown = (np.sum(self.verdict == word) for word in ("flipped", "unknown"))
+        found = f"A spurious change makes {flipped:,} of the rows go from right to wrong"
+        if unknown:
+            return f"{found}, and {unknown:,} more could not be settled."
         return f"{found}. The other right rows are proved safe, so c(θ) is exact."
 
     def _about_bound(self) -> str:
         if self.bound < 1:
-            # Round up: a printed guarantee must not claim more than was proved.
             return (
-                f"With probability at least {1 - self.delta:.10g}, the error is at most "
-                f"{np.ceil(self.bound * 1000) / 1000:.3f} on any target that moves source rows "
+                f"With probability at least {1 - Decimal(str(self.delta))}, the error is at most "
+                f"{self._printed('bound')} on any target that moves source rows "
                 "only within their spurious sets. This needs independent rows that played no part "
-                "in training or choosing the model."
+                "in training the model, or in choosing it or the spurious set."
             )
         if self.error + self.c_lower + self.phi < 1:
             cause = "too few rows are proved safe"

@@ -1,10 +1,13 @@
 """The figure of an audit report."""
 
+from decimal import ROUND_CEILING
+
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from spurious_utils.plots.style import COLORS, PALETTE
+from spurious_utils.shortcuts._rounding import rounded
 
 _COLORS = {
     "source error": COLORS["source error"],
@@ -30,7 +33,8 @@ def plot_bars(bars: dict[str, dict[str, float]], ax: Axes | None) -> Figure:
                 legend[part] = drawn
             total += shown
         vacuous = "φ" in parts and sum(parts.values()) >= 1
-        ax.text(total + 0.01, place, "vacuous" if vacuous else f"{total:.3f}", va="center")
+        label = rounded(total, ROUND_CEILING) if "φ" in parts else f"{total:.3f}"
+        ax.text(total + 0.01, place, "vacuous" if vacuous else label, va="center")
     ax.set(xlim=(0, 1.13), xticks=[0, 0.2, 0.4, 0.6, 0.8, 1], xlabel="share of rows")
     ax.invert_yaxis()
     ax.legend(

@@ -207,7 +207,7 @@ WITH_NAN = np.where(X == 2, np.nan, X)
         ({"model": lambda rows: rows[:, 0] / 7}, "fractions"),
         ({"model": lambda rows: rows * np.nan}, "returned NaN"),
         ({"model": lambda rows: 1}, "one label"),
-        ({"model": nn.Sequential(summing_module(), nn.Sigmoid())}, "final sigmoid"),
+        ({"model": nn.Sequential(summing_module(), nn.Hardsigmoid())}, "logit or a probability"),
         ({"X": X[:, :1], "model": FITTED}, r"shape \(5, 1\)"),
         ({"X": X[:, 0]}, "reshape"),
         ({"X": X[:0]}, "no rows"),
