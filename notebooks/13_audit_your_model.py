@@ -7,7 +7,7 @@
 #
 # This chapter is a template. Change the settings cell, and run the rest. It goes from an audit to a
 # remedy to a second audit twice: for a scikit-learn pipeline on a table, and for a torch network on
-# images. A half that you leave alone runs on a built-in example. Paragraphs that begin *In the
+# images. With no data of yours, both run on built-in examples. Paragraphs that begin *In the
 # example* describe the results on this page, and the rest holds for your data too.
 
 # %% tags=["install", "hide-input"]
@@ -44,7 +44,7 @@ list_up_to = 12  # a numeric suspect with more values than this becomes a range
 own_pipeline = None  # a fitted scikit-learn model; with None, one is trained here
 flips_file = None  # such as "flips.csv", to save the rows that flip
 
-# Images, in one subfolder for each class. With no image_folder, the example is used.
+# Images, in one subfolder for each class. Skipped if you give only a table.
 image_folder = None  # such as "pets", which holds pets/cat and pets/dog
 test_folder = None  # images never trained on; with None, 30% are held out
 image_size = 32  # your images are scaled and cropped to squares of this side
@@ -62,6 +62,9 @@ seed = 0
 # make the *spurious set*: all the versions of a case that you say deserve the same label. Name only
 # what leaves the label alone. Turning a photograph grey is fair if you sort cats from dogs, and
 # unfair if you sort ripe fruit from unripe.
+#
+# **Choose the set without looking at the held-out cases.** A set that was trimmed until few of them
+# flip gets a low bound that is simply false, as a model that was trained on them would.
 #
 # ### If you have a trained model
 #
@@ -88,6 +91,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from IPython.display import display
 from PIL import ImageOps
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
@@ -220,7 +224,8 @@ spurious
 # training rows. Text is listed as `Values`, and an empty cell counts as a value. So are numbers
 # with at most `list_up_to` different values, such as flags and codes. Other numbers range from
 # their lowest to their highest in a `Box`. `Combined` allows both kinds of change at once, since a
-# row may survive each alone and still fall to the pair.
+# row may survive each alone and still fall to the pair. All of this comes from the training rows,
+# since the guarantee needs a set in whose choice the held-out rows played no part.
 #
 # ### The first audit
 
@@ -249,6 +254,7 @@ report
 # The guarantee is equation (5.4). Take new cases from the same source, and let anyone change their
 # suspects within the set, however spitefully, while the labels stay. The error rate is then at most
 # `bound`, unless the held-out rows were a misleading sample, which has a chance of at most 5%.
+# It holds only if those rows played no part in choosing the model or the spurious set.
 #
 # Two notes often appear under a report.
 #
@@ -258,7 +264,8 @@ report
 #   need be. The guarantee then covers those values alone.
 # - **Rows have values outside the set.** A held-out row has a new category, or a number that is
 #   empty or out of range. That row is audited like any other. But no *other* row is tried with its
-#   value, so the guarantee does not cover that change.
+#   value, so the guarantee does not cover that change. If you then change the set, audit it on
+#   fresh rows.
 #
 # You need not take the report on trust. The model itself must get every flipping input wrong, and
 # no random member of the set may flip a safe row.
@@ -276,7 +283,8 @@ for _ in range(5):
 # ### What flips, and why
 #
 # Here are the first rows that flip. Read a few of yours. If a changed row really deserves another
-# label, the fault lies in your spurious set and not in the model.
+# label, the fault lies in your spurious set and not in the model. Mend the set, and audit it on
+# rows that you have not read: these have now helped to choose it.
 
 # %% tags=["hide-input"]
 changed = report.flipping_inputs[suspects].add_suffix(", changed")
@@ -392,6 +400,10 @@ plots.show(
 # it, from comparing the two models row by row. The interval covers the choice of held-out rows, and
 # not the luck of training. A remedy is worth its cost if the shift that you fear may really come.
 #
+# **A remedy can make things worse.** If the suspects carry information that no other column has,
+# the error can rise by more than $c(\theta)$ falls, and the bound goes up. Scrambling can even add
+# flips. That is why there is a second audit: keep the original unless it says otherwise.
+#
 # Look at the printed line too. A model that always gives one answer has $c(\theta) = 0$, so a
 # remedy whose error comes near that line has cured the model by making it useless.
 #
@@ -420,12 +432,15 @@ if table_is_example:
 # %% [markdown]
 # ## Images
 #
-# This half needs PyTorch. If it is missing, the next cell says what to install.
+# This half is skipped if you gave only a table. It needs PyTorch. If that is missing, the next
+# cell says what to install.
 
 # %%
-# Imported here, and by name, so that the install cell and the table need no PyTorch.
-train = import_module("spurious_utils.train")
-torch = import_module("torch")
+with_images = image_folder is not None or train_file is None
+if with_images:
+    # Imported here, and by name, so that the install cell and a table need no PyTorch.
+    train = import_module("spurious_utils.train")
+    torch = import_module("torch")
 
 # %% [markdown]
 # ### Read them, and look at the changes
@@ -459,45 +474,55 @@ def pixels(files):
     return x, files.labels
 
 
-if image_folder is None:
-    classes, mnist = ["0 to 4", "5 to 9"], data.load_mnist()
-    parts = [inked(*mnist[:2], seed), inked(*mnist[2:], seed + 1)]
-else:
-    inside = sorted(
-        p.name for p in Path(image_folder).expanduser().glob("*") if p.is_dir()
-    )
-    classes = [name for name in inside if not name.startswith((".", "__MACOSX"))]
-    if len(classes) < 2:
-        raise ValueError(
-            f"{image_folder} must be a folder with a subfolder for each class."
-        )
-    files = data.load_image_folder(image_folder, classes=classes)
-    if test_folder is None:
-        split = train_test_split(range(len(files)), test_size=0.3, random_state=seed)
-        parts = [pixels(files[positions]) for positions in split]
+if with_images:
+    if image_folder is None:
+        classes, mnist = ["0 to 4", "5 to 9"], data.load_mnist()
+        parts = [inked(*mnist[:2], seed), inked(*mnist[2:], seed + 1)]
     else:
-        parts = [
-            pixels(files),
-            pixels(data.load_image_folder(test_folder, classes=classes)),
-        ]
+        inside = sorted(
+            p.name for p in Path(image_folder).expanduser().glob("*") if p.is_dir()
+        )
+        classes = [name for name in inside if not name.startswith((".", "__MACOSX"))]
+        if len(classes) < 2:
+            raise ValueError(
+                f"{image_folder} must be a folder with a subfolder for each class."
+            )
+        files = data.load_image_folder(image_folder, classes=classes)
+        if test_folder is None:
+            split = train_test_split(
+                range(len(files)), test_size=0.3, random_state=seed
+            )
+            parts = [pixels(files[positions]) for positions in split]
+        else:
+            parts = [
+                pixels(files),
+                pixels(data.load_image_folder(test_folder, classes=classes)),
+            ]
 
-(images_train, labels_train), (images_held, labels_held) = parts
-counts = [np.bincount(y, minlength=len(classes)) for _, y in parts]
-pd.DataFrame(counts, ["to train on", "held out"], classes).T
+    (images_train, labels_train), (images_held, labels_held) = parts
+    counts = [np.bincount(y, minlength=len(classes)) for _, y in parts]
+    display(pd.DataFrame(counts, ["to train on", "held out"], classes).T)
 
 # %% tags=["hide-input"]
-shown = np.random.default_rng(seed).permutation(len(images_held))[:8]
-versions = [("as it is", torch.tensor(images_held[shown]))]
-versions += [(name, change(versions[0][1].clone())) for name, change in changes.items()]
+if with_images:
+    shown = np.random.default_rng(seed).permutation(len(images_held))[:8]
+    versions = [("as it is", torch.tensor(images_held[shown]))]
+    versions += [
+        (name, change(versions[0][1].clone())) for name, change in changes.items()
+    ]
 
-figure, panels = plt.subplots(
-    len(versions), figsize=(5.6, len(versions)), squeeze=False
-)
-for ax, (name, x) in zip(panels.flat, versions, strict=True):
-    ax.imshow(np.dstack(np.asarray(torch.as_tensor(x))).transpose(1, 2, 0).clip(0, 1))
-    ax.set_title(name, loc="left")
-    ax.axis("off")
-plots.show(figure, "Some held-out images as they are, and after each suspect change.")
+    figure, panels = plt.subplots(
+        len(versions), figsize=(5.6, len(versions)), squeeze=False
+    )
+    for ax, (name, x) in zip(panels.flat, versions, strict=True):
+        ax.imshow(
+            np.dstack(np.asarray(torch.as_tensor(x))).transpose(1, 2, 0).clip(0, 1)
+        )
+        ax.set_title(name, loc="left")
+        ax.axis("off")
+    plots.show(
+        figure, "Some held-out images as they are, and after each suspect change."
+    )
 
 # %% [markdown]
 # Would you give every image in a column the same label? If not, mend `changes` first. Each change
@@ -522,10 +547,11 @@ plots.show(figure, "Some held-out images as they are, and after each suspect cha
 
 # %% tags=["tolerance-0.15"]
 plan = dict(epochs=epochs, learning_rate=learning_rate, schedule="cosine", seed=seed)
-network = own_network
-if network is None:
-    network = train.resnet18(classes=len(classes), width=8, seed=seed)
-    train.fit(network, (images_train, labels_train), **plan)
+if with_images:
+    network = own_network
+    if network is None:
+        network = train.resnet18(classes=len(classes), width=8, seed=seed)
+        train.fit(network, (images_train, labels_train), **plan)
 
 transforms = Transforms(changes.values())
 
@@ -535,8 +561,9 @@ def audit_images(model, within=transforms):
     return audit(model, *held, spurious=within, batch_size=100, seed=seed)
 
 
-image_report = audit_images(network)
-image_report
+if with_images:
+    image_report = audit_images(network)
+    display(image_report)
 
 # %% [markdown]
 # The terms mean what they did for the table. A list of changes can be tried in full, so the audit
@@ -551,20 +578,22 @@ image_report
 # takes the same object as the audit.
 
 # %% tags=["tolerance-0.15"]
-remedied = deepcopy(network)
-method = train.AdversarialTraining(transforms)
-train.fit(remedied, (images_train, labels_train), method=method, **plan)
+if with_images:
+    remedied = deepcopy(network)
+    method = train.AdversarialTraining(transforms)
+    train.fit(remedied, (images_train, labels_train), method=method, **plan)
 
-image_reports = {"original": image_report, "adversarial": audit_images(remedied)}
-image_summary = compare(image_reports, labels_train, labels_held)
-image_summary
+    image_reports = {"original": image_report, "adversarial": audit_images(remedied)}
+    image_summary = compare(image_reports, labels_train, labels_held)
+    display(image_summary)
 
 # %% tags=["hide-input"]
-plots.show(
-    draw_reports(image_reports.items()),
-    "One bar for the original network and one for the remedied one. A bar is as long as "
-    "the bound, and is made of the wrong, flipped and unknown images and phi.",
-)
+if with_images:
+    plots.show(
+        draw_reports(image_reports.items()),
+        "One bar for the original network and one for the remedied one. A bar is as long as "
+        "the bound, and is made of the wrong, flipped and unknown images and phi.",
+    )
 
 # %% [markdown]
 # The copy has had more training than the original, which can hide some of the cost or even make it
@@ -576,7 +605,7 @@ plots.show(
 
 # %% tags=["hide-cell"]
 # Checks of what the text says about the example. Other settings skip them.
-images_are_example = image_folder is None and (
+images_are_example = (image_folder, train_file) == (None, None) and (
     (list(changes), epochs, learning_rate, seed)
     == (["red and blue swapped", "grey"], 4, 0.005, 0)
 )

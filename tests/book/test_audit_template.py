@@ -41,19 +41,17 @@ def chapter_cells(**settings):
 
 @pytest.fixture
 def run(monkeypatch):
-    """Run the chapter, to its end or only its table half, and return its variables."""
+    """Run the chapter, and return its variables."""
 
     def draw(figure, alt):
         figure.canvas.draw()
         drawn.append([text.get_text() for text in figure.findobj(plt.Text)])
         plt.close(figure)
 
-    def run(*, images=False, **settings):
+    def run(**settings):
         variables = {"settings": settings, "drawn": drawn}
         with plt.rc_context(), pd.option_context("display.html.use_mathjax", True):
             for code in chapter_cells(**settings):
-                if "import_module(" in code and not images:
-                    break
                 exec(code, variables)
         return variables
 
@@ -164,6 +162,22 @@ def test_one_file_with_numbered_columns_is_split_and_its_id_is_not_learnt(run, t
     assert dropped.c_upper == 0 and dropped.error > 0.3
 
 
+def test_a_table_of_measurements_trains_no_network_and_shows_a_remedy_that_harms(
+    run, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("spurious_utils.train.fit", lambda *_, **__: pytest.fail("It trained."))
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(900, 3)), columns=["dose", "mass", "pulse"])
+    table["ill"] = (table["dose"] > 0.2) * 1
+    table.loc[::9, "mass"] = table.loc[::14, "pulse"] = np.nan
+    table.to_csv(tmp_path / "a.csv", index=False)
+    chapter = run(train_file=tmp_path / "a.csv", label="ill", suspects=["dose"], ignore=None)
+    report, X = chapter["report"], chapter["X_held"]
+    wrong = chapter["pipeline"].predict(X) != table["ill"][X.index]
+    assert report.verdict.tolist() == np.where(wrong, "wrong", "flipped").tolist()
+    assert (chapter["table_summary"]["cost"].drop("original") > 0.3).all()
+
+
 @pytest.mark.parametrize("gappy", ["train", "test"])
 def test_columns_may_have_empty_cells_in_one_file_alone(run, tmp_path, gappy):
     tables = {"train": cases(100, seed=0), "test": cases(50, seed=1)}
@@ -200,7 +214,7 @@ def test_a_slip_in_the_settings_is_named(run, messy, changes, message):
         run(**messy[0] | changes)
 
 
-def test_without_torch_the_table_is_audited_and_the_images_name_the_extra(messy):
+def test_without_torch_the_table_is_audited_and_the_images_name_the_extra(messy, tmp_path):
     code = f"""
 import json, sys
 
@@ -210,7 +224,7 @@ class Absent:
             raise ModuleNotFoundError("No module named 'torch'", name=name)
 
 sys.meta_path.insert(0, Absent())
-settings = {messy[0]!r}
+settings = {messy[0] | {"image_folder": str(tmp_path)}!r}
 try:
     for cell in json.load(sys.stdin):
         exec(cell)
@@ -250,7 +264,7 @@ def save_images(folder, count, seed):
 def test_a_folder_of_images_is_split_and_audited(run, messy, tmp_path):
     colours = save_images(tmp_path / "images", 20, seed=0)
     settings = {"image_folder": tmp_path / "images", "image_size": 8, "changes": SWAP, "epochs": 25}
-    chapter = run(images=True, **messy[0] | {"suspects": [SITE]}, **settings)
+    chapter = run(**messy[0] | {"suspects": [SITE]}, **settings)
     x, y = torch.tensor(chapter["images_held"]), chapter["labels_held"]
     both = np.concatenate([chapter["images_train"], x])[:, :, 0, 0]
     assert len(y) == 18 and np.allclose(np.sort(both, axis=0), np.sort(colours, axis=0))
@@ -273,7 +287,7 @@ def test_a_readers_own_network_is_audited_on_the_test_folder_and_left_alone(run,
     brightest = torch.nn.Sequential(torch.nn.AdaptiveAvgPool2d(1), torch.nn.Flatten(), head)
     before = copy.deepcopy(head.weight)
     folders = {"image_folder": tmp_path / "train", "test_folder": tmp_path / "test"}
-    chapter = run(images=True, **messy[0] | {"suspects": [SITE]}, **folders, own_network=brightest)
+    chapter = run(**messy[0] | {"suspects": [SITE]}, **folders, own_network=brightest)
     # A grey image is a tie, which goes to class 0. The swap exchanges classes 0 and 2.
     assert chapter["image_report"].verdict.tolist() == ["flipped"] * 12
     assert chapter["image_report"].flipped_to.tolist() == [2] * 4 + [0] * 8
