@@ -3,7 +3,9 @@
 import math
 import os
 import warnings
+from contextlib import nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -15,13 +17,13 @@ from torch.utils.data import Dataset
 
 from spurious_utils._checks import check_count, check_weight
 from spurious_utils._display import PrintsAsTable
-from spurious_utils._inputs import Rows, match_columns, read_labels, read_rows
+from spurious_utils._inputs import Rows, read_labels
 from spurious_utils._torch import evaluation_mode
 from spurious_utils.train._engine.checkpoint import Checkpoint
-from spurious_utils.train._engine.epochs import Run, Settings
+from spurious_utils.train._engine.epochs import Run, Settings, frozen_parts
 from spurious_utils.train._engine.hardware import Hardware, choose_hardware, device_of
 from spurious_utils.train._engine.method import Method
-from spurious_utils.train._engine.rows import TrainingRows, read_inputs
+from spurious_utils.train._engine.rows import TrainingRows, read_inputs, read_table
 from spurious_utils.train._engine.stream import Stream
 from spurious_utils.train._methods.vanilla import Vanilla, count_classes, logits
 from spurious_utils.train._randomness import CPU, seeded
@@ -91,12 +93,15 @@ def fit(
     Parameters
     ----------
     model : torch.nn.Module
-        Returns a logit for each class, or a single logit for class 1 of two.
+        Returns a logit for each class, or a single logit for class 1 of two. They may come in a
+        tuple, or as ``logits`` in a dict or an object. A part that is in evaluation mode and has
+        all its weights frozen stays in that mode, and so keeps its batch-norm statistics.
     data : (X, y) or torch.utils.data.Dataset
-        Arrays, tensors, or a table and a column. ``y`` holds class numbers from 0. A map-style
-        Dataset of (tensor, label) pairs is read a batch at a time. It may augment a sample with the
-        global generators of torch, NumPy or ``random``: they are seeded for each sample from the
-        seed, the epoch, its index and how often that index has come up in the epoch.
+        Arrays, tensors, or a table and a column. ``y`` holds class numbers from 0. A table's column
+        names are kept as ``model.feature_names_in_``. A map-style Dataset is read a batch at a
+        time. Its samples start with a tensor and a label, and the rest is ignored. It may augment a
+        sample with the global generators of torch, NumPy or ``random``: they are seeded from the
+        seed, the epoch, the sample's index and how often that index has come up in the epoch.
     method : Method, optional
         What to minimise. The default is :class:`Vanilla`.
     groups : array, optional
@@ -116,9 +121,7 @@ def fit(
     checkpoint : path, optional
         A file in which to save the run after each epoch. Build the same model and method and make
         the same call again, and the run goes on to the result that it would have had unbroken. A
-        finished run only loads its weights. A Dataset is recognised by its ``fingerprint``
-        attribute, a text that must change when its content does, or else by reading it once. A
-        method of your own must keep whatever changes during training in parameters or buffers.
+        finished run only loads its weights. See the notes for what counts as the same run.
     workers : int
         How many extra processes read a Dataset. It does not affect the result.
     device : str or torch.device, optional
@@ -140,12 +143,32 @@ def fit(
     FloatingPointError
         If the loss or a weight becomes NaN or infinite. No step is taken on such a loss.
     CheckpointError
-        If the checkpoint is damaged, or was made with other settings, data or starting weights.
+        If the checkpoint is damaged, belongs to another run, is in use, or cannot be written.
 
     Warns
     -----
     CollapseWarning
         If the trained model gives every training row the same class.
+
+    Notes
+    -----
+    A checkpoint belongs to a run if these are the same:
+
+    1. the arguments above that decide the result, the data and the starting weights;
+    2. the numbers that the layers, the method and its spurious set hold as public attributes;
+    3. the loss and the gradients on the run's first batch, to within rounding.
+
+    Code is not read. So a new docstring keeps the checkpoint, and a global list that changes what
+    a transform does loses it. An edit that shows only in later steps goes unnoticed, as does any
+    edit if the loss draws on a generator that ``fit`` cannot seed: choose a new path then.
+
+    A finished run opens on any kind of device. Other hardware draws other random numbers, so there
+    a difference in the third test is only a warning. A Dataset is recognised by its
+    ``fingerprint`` attribute, a text that must change when its content does, or else by reading it
+    once. A method of your own must keep whatever changes in training in parameters or buffers.
+
+    A checkpoint of release 0.1 holds a hash of the code. If that differs, the model's first epoch
+    is trained again, and the file opens if the loss is the one that it holds.
 
     Examples
     --------
@@ -173,16 +196,21 @@ def fit(
         described = _prepare(model, method, rows, settings, hardware)
         stages = method.training_stages(model, rows, settings.epochs)
         hardware.start_alike(trained, described)
-        saved = None
-        if checkpoint is not None:
-            saved = Checkpoint(checkpoint, trained, described, rows.fingerprint, hardware)
-        losses = saved.losses if saved else []
-        restored = len(losses)
-        Run(rows, balance, settings, hardware, saved, losses, progress).train(stages)
+        saved = None if checkpoint is None else Checkpoint(checkpoint, trained, hardware)
+        run = Run(rows, balance, settings, hardware, progress, frozen_parts(trained), saved)
+        with saved or nullcontext():
+            if saved:
+                run.losses = saved.open(
+                    facts=lambda: described | {"the data (hash)": rows.fingerprint()},
+                    trial=partial(run.trial, model, method),
+                    replay=partial(run.replay, model, method),
+                )
+            restored = len(run.losses)
+            run.train(stages)
         trained.eval()
         collapsed = _warn_of_collapse(model, rows, batch_size)
     vars(model)["feature_names_in_"] = rows.names
-    earlier, last = tuple(losses[:-epochs]), tuple(losses[-epochs:])
+    earlier, last = tuple(run.losses[:-epochs]), tuple(run.losses[-epochs:])
     return History(type(method).__name__, last, collapsed, earlier, restored)
 
 
@@ -191,8 +219,8 @@ def predict(
 ) -> NDArray[np.int64]:
     """Return the class of each row. The model runs in evaluation mode, and is left as it was.
 
-    ``X`` is an array, a tensor, a table, or a Dataset as ``fit`` takes, which ``workers`` extra
-    processes read. A table's columns are matched by name to those that ``fit`` saw.
+    ``X`` is an array, a tensor, a table, or a Dataset with or without labels, which ``workers``
+    extra processes read. A table's columns are matched by name to those that ``fit`` saw.
 
     Examples
     --------
@@ -202,11 +230,10 @@ def predict(
     check_count("batch_size", batch_size)
     check_count("workers", workers, least=0)
     if isinstance(X, Dataset):
-        stream = Stream(X, model, workers)
+        stream = Stream(X, model, workers, labelled=False)
         batches = stream.batches(torch.arange(len(stream)).split(batch_size), CPU)
         return torch.cat([_classes(model, batch.x) for batch in batches]).numpy()
-    names = getattr(model, "feature_names_in_", None)
-    inputs = read_inputs(match_columns(read_rows(X, "X"), names, "X", "the training rows"), model)
+    inputs = read_inputs(read_table(X, model), model)
     return torch.cat([_classes(model, x) for x in inputs.split(batch_size)]).numpy()
 
 
@@ -240,6 +267,12 @@ def _checked(model: nn.Module, method: Method, settings: Settings) -> Settings:
         raise TypeError(f"model must be a torch.nn.Module, not a {type(model).__name__}.")
     if not any(parameter.requires_grad for parameter in model.parameters()):
         raise ValueError("The model has no parameter to train. Call model.requires_grad_(True).")
+    if any(p.requires_grad and p.dtype == torch.float16 for p in model.parameters()):
+        raise ValueError(
+            "The model's weights are float16, in which Adam's steps divide by zero. Call "
+            "model.float(). To compute in half precision, pass "
+            "accelerator=Accelerator(mixed_precision='fp16')."
+        )
     if not isinstance(method, Method):
         raise TypeError(f"method must be an instance such as Vanilla(), not {method!r}.")
     epochs, batch_size, learning_rate, weight_decay, schedule, balanced, seed = settings

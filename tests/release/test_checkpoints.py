@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import sys
 
 import pytest
 import torch
@@ -11,18 +10,18 @@ from safetensors.torch import load_file
 
 from spurious_utils import train
 from spurious_utils.shortcuts import Box
-from tests.release.checkpoint_runs import FOLDER, RUNS, WITH_OWN_CODE, fitted, network
+from tests.release import checkpoint_runs
+from tests.release.checkpoint_runs import FOLDER, LIBRARY_ONLY, RUNS, fitted, network
 
-same_bytecode = pytest.mark.skipif(
-    sys.version_info[:2] != (3, 11), reason="the files hash the bytecode of Python 3.11"
-)
-each_run = pytest.mark.parametrize(
-    "name", [pytest.param(n, marks=[same_bytecode] * (n in WITH_OWN_CODE)) for n in RUNS]
-)
+each_run = pytest.mark.parametrize("name", RUNS)
 
 
 def copy_of(name, state, folder):
     return folder / shutil.copy(FOLDER / f"{name}.{state}.safetensors", folder)
+
+
+def mixin(**settings):
+    return checkpoint_runs.with_head(train.LearnedMixin(network(1), biased_epochs=1, **settings), 1)
 
 
 def released_result(name):
@@ -66,8 +65,34 @@ def test_a_half_way_run_resumes_to_the_released_weights_and_opens_again(name, tm
         ("vanilla", lambda: {"model": network(5)}),
         ("minimum-supervision", lambda: {"method": train.MinimumSupervision(fraction=0.5)}),
         ("adversarial-box", lambda: {"method": train.AdversarialTraining(Box(3, -2, 2), steps=2)}),
+        ("learned-mixin", lambda: {"method": mixin(entropy_weight=1)}),
+        ("own-method", lambda: {"method": checkpoint_runs.Smoothed(0.3)}),
     ],
 )
 def test_another_run_is_still_refused(name, changes, state, tmp_path):
     with pytest.raises(train.CheckpointError, match="another run"):
         fitted(name, copy_of(name, state, tmp_path), **changes())
+
+
+@pytest.mark.parametrize("name", LIBRARY_ONLY)
+def test_the_released_hash_still_matches_so_that_no_epoch_is_replayed(name, tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.optim.Adam, "step", None)
+    assert fitted(name, copy_of(name, "finished", tmp_path))[0].restored >= 4
+
+
+def test_a_changed_global_list_is_refused_and_the_model_is_left_as_it_was(tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoint_runs, "NEGATED", [0, 1])
+    model = network()
+    with pytest.raises(train.CheckpointError, match="first epoch's loss was"):
+        fitted("own-transform", copy_of("own-transform", "finished", tmp_path), model=model)
+    torch.testing.assert_close(model.state_dict(), network().state_dict(), rtol=0, atol=0)
+
+
+def test_an_edit_that_changes_nothing_is_not_refused(tmp_path, monkeypatch):
+    def negate(rows):
+        """As another version of Python would, this changes the bytecode."""
+        return rows * torch.tensor([1, 1, -1, -1])
+
+    monkeypatch.setattr(checkpoint_runs, "negate", negate)
+    history, _ = fitted("own-transform", copy_of("own-transform", "half-way", tmp_path))
+    assert history.restored == 2

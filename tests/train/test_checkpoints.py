@@ -4,7 +4,9 @@ import pickle
 import signal
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,10 +16,9 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 
 from spurious_utils import train
-from spurious_utils.shortcuts import Box
+from spurious_utils.shortcuts import Box, Transforms
 from spurious_utils.train import CheckpointError, MinimumSupervision
 from spurious_utils.train._engine import checkpoint_file
-from spurious_utils.train._engine.fingerprint import digest
 from tests.train.small_runs import (
     BOX,
     METHODS,
@@ -188,12 +189,12 @@ def edited_arrays():
         (lambda: {"data": named("a")}, lambda: {"data": named("b")}, "the data changed"),
         (lambda: {"data": arrays()}, lambda: {"data": edited_arrays()}, "the data changed"),
         (dict, lambda: {"model": network(5)}, "model's starting weights"),
-        (dict, lambda: {"model": with_layer(2, lambda _: nn.Tanh())}, "model's layers"),
-        (dict, lambda: {"model": with_layer(3, lambda _: nn.Dropout(0.3))}, "model's layers"),
-        (dict, lambda: {"model": with_layer(0, lambda f: f.requires_grad_(False))}, "layers"),
+        (dict, lambda: {"model": with_layer(2, lambda _: nn.Tanh())}, "on a fixed batch"),
+        (dict, lambda: {"model": with_layer(3, lambda _: nn.Dropout(0.3))}, "3.p was 0.2"),
+        (dict, lambda: {"model": with_layer(0, lambda f: f.requires_grad_(False))}, "frozen"),
         (dict, lambda: {"method": train.RUBi(network(1))}, "method was 'ReBias'"),
         (dict, lambda: {"method": train.ReBias(network(2))}, "method's starting weights"),
-        (dict, lambda: {"method": train.ReBias(network(1), weight=2)}, "method's layers or"),
+        (dict, lambda: {"method": train.ReBias(network(1), weight=2)}, "weight was 1.0"),
     ],
 )
 @pytest.mark.parametrize("finished", [False, True])
@@ -226,24 +227,135 @@ def hooked(factor):
     return model
 
 
+def transforming(source, **names):
+    exec(f"def change(rows):\n {source}\n return rows", names)
+    return train.Augmentation(Transforms([names["change"]]))
+
+
+def with_momentum(momentum):
+    return with_layer(1, lambda _: nn.BatchNorm1d(8, momentum=momentum))
+
+
+NEGATE = "rows[:, HIDDEN] *= -1"
+
+
 @pytest.mark.parametrize(
     "build",
     [
         lambda k: train.AdversarialTraining(BOX, steps=k),
         lambda k: train.Augmentation(Box([3], -2, 2 + 1e-9 * k)),
+        lambda k: train.Augmentation(Box([k], -2, 2)),
         lambda k: train.LearnedMixin(network(), biased_epochs=k),
         lambda k: filling([torch.zeros_like, torch.ones_like][k - 1]),
+        lambda k: filling(["normal", "uniform"][k - 1]),
         lambda k: filling([lambda x: x + 1, lambda x: x - 1][k - 1]),
         lambda k: filling(lambda x: x * k),
         lambda k: filling(partial(torch.full_like, fill_value=k)),
-        lambda k: filling(network(k).forward),
-        lambda k: filling(eval("lambda x: [row * SCALE for row in x]", {"SCALE": k})),
+        lambda k: transforming(NEGATE, HIDDEN=[k, 3]),
+        lambda k: transforming("rows *= OPTIONS['scale']", OPTIONS={"scale": 1 + k / 100}),
+        lambda k: transforming("rows *= config.k", config=SimpleNamespace(k=k)),
+        lambda k: transforming(f"rows += {k} * np.random.rand()", np=np),
         lambda k: own_method(f"model(x).sum() * {k}"),
+        lambda k: own_method(f"(s := model(x).sum()).detach() + {k} * (s - s.detach())"),
         hooked,
+        lambda k: with_momentum(k / 10),
     ],
 )
-def test_settings_that_do_not_print_are_told_apart(build):
-    assert digest(build(1)) == digest(build(1)) != digest(build(2))
+def test_whatever_changes_the_training_makes_it_another_run(build, path):
+    def run(k):
+        built = build(k)
+        role = "method" if isinstance(built, train.Method) else "model"
+        return fitted("Vanilla", checkpoint=path, epochs=1, **{role: built})[0]
+
+    assert run(1).restored == 0 < run(1).restored
+    with pytest.raises(CheckpointError, match="another run"):
+        run(2)
+
+
+def test_an_edit_that_changes_nothing_keeps_the_checkpoint(path, monkeypatch):
+    stop_after(1, "Vanilla", path, monkeypatch, method=transforming(NEGATE, HIDDEN=[2, 3]))
+    edited = transforming('"A docstring."; rows[:, 2:] = -rows[:, 2:]')
+    edited.added_later = 1
+    resumed = fitted("Vanilla", checkpoint=path, method=edited)
+    assert resumed[0].restored == 1
+    assert_identical(resumed, fitted("Vanilla", method=edited))
+
+
+def test_a_loss_that_cannot_be_repeated_keeps_its_checkpoint(path):
+    method = transforming("rows += own.random()", own=np.random.default_rng(0))
+    assert [fitted("Vanilla", checkpoint=path, method=method)[0].restored for _ in "ab"] == [0, 3]
+
+
+class Counting(train.Method):
+    def __init__(self):
+        super().__init__()
+        self.steps, self.seen, self.own = 0, [], np.random.default_rng(0)
+
+    def loss(self, model, x, y, rng):
+        self.steps += 1
+        self.seen.append(self.own.random())
+        return train.Vanilla().loss(model, x * self.seen[-1], y, rng) / self.steps
+
+
+def test_the_trial_leaves_no_trace(path):
+    saved, plain = Counting(), Counting()
+    assert_identical(
+        fitted("Vanilla", method=saved, checkpoint=path), fitted("Vanilla", method=plain)
+    )
+    assert (saved.steps, saved.seen) == (9, plain.seen)
+
+
+def as_if_from_a_gpu(path):
+    record, tensors = checkpoint_file.read(path)
+    record["run"] |= {"the kind of device": "cuda", "mixed precision": "bf16"}
+    record["run"]["the number of processes"] = 4
+    checkpoint_file.write(path, record | {"machine": "a GPU"}, tensors)
+
+
+@pytest.mark.filterwarnings("error:.*was written on")
+def test_a_finished_run_opens_on_another_kind_of_device(path):
+    trained = fitted("Vanilla", checkpoint=path)
+    as_if_from_a_gpu(path)
+    assert_identical(fitted("Vanilla", checkpoint=path), trained)
+    with pytest.raises(CheckpointError, match="seed was 0"):
+        fitted("Vanilla", checkpoint=path, seed=1)
+    with pytest.warns(UserWarning, match="written on a GPU.*another loss"):
+        fitted("Vanilla", checkpoint=path, model=hooked(2))
+
+
+def test_a_half_way_run_does_not(path, monkeypatch):
+    stop_after(1, "Vanilla", path, monkeypatch)
+    as_if_from_a_gpu(path)
+    with pytest.raises(CheckpointError, match="device was 'cuda' and is now 'cpu'"):
+        fitted("Vanilla", checkpoint=path)
+
+
+@pytest.mark.parametrize("step", [1, 5])
+@pytest.mark.parametrize("second", ["MS", "Vanilla"])
+def test_a_second_run_on_the_file_is_refused_and_harms_neither(second, step, path, monkeypatch):
+    def start_another(*_):
+        with ThreadPoolExecutor() as pool, pytest.raises(CheckpointError, match="is using"):
+            pool.submit(fitted, second, checkpoint=path).result()
+
+    expected = fitted("MS")
+    monkeypatch.setattr(
+        torch.optim.Adam, "step", on_call(torch.optim.Adam.step, step, start_another)
+    )
+    assert_identical(fitted("MS", checkpoint=path), expected)
+    assert fitted("MS", checkpoint=path)[0].restored == 3
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_read_only_folder_stops_training_before_it_starts_but_not_loading(path, monkeypatch):
+    def read_only(name, *_, **__):
+        raise OSError(30, "Read-only file system", name)
+
+    trained = fitted("Vanilla", checkpoint=path)
+    monkeypatch.setattr(torch.optim.Adam, "step", interrupt)
+    monkeypatch.setattr(os, "open", read_only)
+    assert_identical(fitted("Vanilla", checkpoint=path), trained)
+    with pytest.raises(CheckpointError, match="Cannot write .*new folder.*other.*Read-only"):
+        fitted("Vanilla", checkpoint=path.with_name("other"))
 
 
 def test_a_dataset_with_a_fingerprint_is_not_read_through(path, monkeypatch):
@@ -277,7 +389,7 @@ class LeavesAMark:
         (lambda path: path.write_bytes(path.read_bytes()[:-9]), "is damaged"),
         (lambda path: path.write_bytes(path.read_bytes()[:-1] + b"\x55"), "checksum is wrong"),
         (lambda path: rewrite_record(path, losses=[1.0]), "checksum is wrong"),
-        (lambda path: rewrite_record(path, version=2), "format version 2"),
+        (lambda path: rewrite_record(path, version=3), "format version 3"),
         (lambda path: save_file(network().state_dict(), path), "not a checkpoint"),
         (lambda path: torch.save(LeavesAMark(path), path), "not a checkpoint"),
         (lambda path: path.write_bytes(pickle.dumps(LeavesAMark(path))), "not a checkpoint"),
@@ -297,7 +409,7 @@ def test_a_full_disk_keeps_the_last_checkpoint(path, monkeypatch):
     def full(_):
         raise OSError(28, "No space left on device")
 
-    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space.*new folder"):
         patch.setattr(os, "fsync", on_call(os.fsync, 3, full))
         fitted("RUBi", checkpoint=path)
     assert list(path.parent.iterdir()) == [path]

@@ -1,36 +1,61 @@
 """The checkpoint's file: tensors in safetensors format, with a JSON record in its header."""
 
-import glob
 import json
 import os
-import secrets
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors.torch import load_file, save
 from torch import Tensor
 
+from spurious_utils._files import replacing
 from spurious_utils.train._engine.fingerprint import digest
 
 Record = dict[str, Any]  # As JSON holds it.
-VERSION = 1
+VERSION = 2  # Version 1 hashed code, where this holds a trial.
+WAY_OUT = "It is untouched. To train afresh, choose another path or delete the file."
 _KEY = "spurious_utils.checkpoint"
-_WAY_OUT = "It is untouched. To train afresh, choose another path or delete the file."
 
 
 class CheckpointError(ValueError):
     """A checkpoint belongs to another run, or cannot be read. The file is left as it was."""
 
 
-def read(path: Path, run: Mapping[str, object]) -> tuple[Record, dict[str, Tensor]] | None:
-    """Return this run's record and tensors, or None if nothing has been saved yet."""
+def read_record(path: Path) -> Record | None:
+    """Return the file's header, or None if nothing has been saved yet."""
     if not path.exists():
         return None
-    record, tensors = _open(path, run, with_tensors=True)
+    if path.is_dir():
+        raise CheckpointError(
+            f"{path} is a folder. Name a file, such as {path / 'run.safetensors'}."
+        )
+    try:
+        with safe_open(path, "pt") as file:
+            record = json.loads(file.metadata()[_KEY])
+        version = record["version"]
+    except (SafetensorError, OSError, ValueError, TypeError, KeyError) as error:
+        raise CheckpointError(
+            f"{path} is damaged, or is not a checkpoint of fit ({error!r}). {WAY_OUT}"
+        ) from error
+    if version not in range(1, VERSION + 1):
+        raise CheckpointError(
+            f"{path} has format version {version}, and this spurious_utils reads up to {VERSION}. "
+            f"Finish the run with the release that began it. {WAY_OUT}"
+        )
+    return record
+
+
+def read(path: Path) -> tuple[Record, dict[str, Tensor]] | None:
+    if (record := read_record(path)) is None:
+        return None
+    # A copy, because the file is mapped into memory and will be replaced.
+    tensors = {name: value.clone() for name, value in load_file(path).items()}
     if record.pop("checksum", None) != _checksum(record, tensors):
-        raise CheckpointError(f"{path} is damaged: its checksum is wrong. {_WAY_OUT}")
+        raise CheckpointError(f"{path} is damaged: its checksum is wrong. {WAY_OUT}")
     return record, tensors
 
 
@@ -40,74 +65,38 @@ def write(path: Path, record: Record, tensors: Mapping[str, Tensor]) -> None:
     tensors = {name: value.detach().cpu().contiguous().clone() for name, value in tensors.items()}
     record = {"version": VERSION, **record}
     header = json.dumps({**record, "checksum": _checksum(record, tensors)})
-    draft = _draft(path, secrets.token_hex(4))
     try:
-        with draft.open("xb") as file:
+        with replacing(path) as draft, draft.open("wb") as file:
             file.write(save(tensors, {_KEY: header}))
             file.flush()
             os.fsync(file.fileno())
-        if path.exists():
-            # Another run may have been given the same path since this one began.
-            _open(path, record["run"], with_tensors=False)
-        os.replace(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)
+    except OSError as error:
+        advice = "The last checkpoint is kept, and the same call goes on from it. Cannot write"
+        raise OSError(error.errno, f"{error.strerror}. {advice}", str(path)) from error
 
 
-def make_room(path: Path) -> None:
-    """Find out before training whether the path can be written, and clear a killed run's drafts."""
+@contextmanager
+def claimed(path: Path) -> Iterator[None]:
+    """Keep other runs off the path. The system frees the lock if this process is killed."""
+    lock_file = path.with_name(f".{path.name}.lock")
+    lock = FileLock(lock_file, timeout=0)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        _draft(path, secrets.token_hex(4)).touch()
-        for draft in path.parent.glob(_draft(Path(glob.escape(path.name)), "[0-9a-f]" * 8).name):
-            draft.unlink(missing_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise CheckpointError(
+            f"Another run is using {path}. Wait until it ends, or give each run a path of its own."
+        ) from None
     except OSError as error:
         raise CheckpointError(f"Cannot write {path}: {error}. Choose another path.") from error
-
-
-def _draft(path: Path, token: str) -> Path:
-    return path.with_name(f"{path.name}.{token}.partial")
-
-
-def _checksum(record: Mapping[str, object], tensors: Mapping[str, Tensor]) -> str:
-    return digest([json.dumps(record, sort_keys=True), sorted(tensors.items())])
-
-
-def _open(
-    path: Path, run: Mapping[str, object], *, with_tensors: bool
-) -> tuple[Record, dict[str, Tensor]]:
-    if path.is_dir():
-        raise CheckpointError(
-            f"{path} is a folder. Name a file, such as {path / 'run.safetensors'}."
-        )
     try:
-        with safe_open(path, "pt") as file:
-            record = json.loads(file.metadata()[_KEY])
-            version = record["version"]
-            saved = dict(record["run"]) if version == VERSION else {}
-            names = file.keys() if with_tensors else []
-            # A copy, because the file is mapped into memory and will be replaced.
-            tensors = {name: file.get_tensor(name).clone() for name in names}
-    except (SafetensorError, OSError, ValueError, TypeError, KeyError) as error:
-        raise CheckpointError(
-            f"{path} is damaged, or is not a checkpoint of fit ({error!r}). {_WAY_OUT}"
-        ) from error
-    if version != VERSION:
-        raise CheckpointError(
-            f"{path} has format version {version}, and this spurious_utils reads {VERSION}. "
-            f"Finish the run with the release that began it. {_WAY_OUT}"
-        )
-    if changes := [
-        _change(name, saved.get(name), run[name]) for name in run if saved.get(name) != run[name]
-    ]:
-        raise CheckpointError(
-            f"{path} belongs to another run: {'; '.join(changes)}. To resume it, build the model "
-            f"and the method anew, with the seeds and arguments that it began with. {_WAY_OUT}"
-        )
-    return record, tensors
+        yield
+    finally:
+        # Windows cannot delete an open file, and there the lock removes its own.
+        with suppress(OSError):
+            lock_file.unlink()
+        lock.release()
 
 
-def _change(name: str, saved: object, now: object) -> str:
-    if name.endswith(" (hash)"):
-        return f"{name.removesuffix(' (hash)')} changed"
-    return f"{name} was {saved!r} and is now {now!r}"
+def _checksum(record: Record, tensors: Mapping[str, Tensor]) -> str:
+    return digest([json.dumps(record, sort_keys=True), sorted(tensors.items())])

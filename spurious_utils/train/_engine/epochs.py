@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +10,17 @@ import torch
 from torch import Tensor, nn
 
 from spurious_utils._progress import progress_bar
+from spurious_utils.train._engine import identity
 from spurious_utils.train._engine.batches import Draw, epoch_order, split
 from spurious_utils.train._engine.checkpoint import Checkpoint
 from spurious_utils.train._engine.hardware import Hardware
-from spurious_utils.train._engine.method import Stage
+from spurious_utils.train._engine.method import Method, Stage
 from spurious_utils.train._engine.rows import TrainingRows
+
+_NO_START = (
+    "The loss is {} before any step, so learning_rate is not the cause. Check the starting "
+    "weights and the scale of X, and any logarithm or division in the model or the method."
+)
 
 
 class Settings(NamedTuple):
@@ -43,9 +49,11 @@ class Run:
     balance: Tensor | None
     settings: Settings
     hardware: Hardware
-    checkpoint: Checkpoint | None
-    losses: list[float]
     progress: bool
+    frozen: list[nn.Module]
+    checkpoint: Checkpoint | None = None
+    losses: list[float] = field(default_factory=list)
+    most_epochs: float = math.inf
 
     def train(self, stages: Iterable[Stage]) -> None:
         """Train for those epochs of the stages that are not yet done."""
@@ -59,11 +67,36 @@ class Run:
         if self.checkpoint:
             self.checkpoint.save(self.losses)
 
+    def trial(self, model: nn.Module, method: Method) -> list[float] | None:
+        """Return what the method does to a fixed batch, or None if that is not repeatable."""
+        first = self._plan(0)[0][:1]
+        draw = Draw(self.settings.seed, 0, self.hardware.rank, self.hardware.processes)
+        (batch,) = self.data.batches(first, self.hardware.device, draw)
+        with identity.undone(nn.ModuleList([model, method])):
+            self._training_mode(model, method)
+            one, other = (identity.trial(model, method, batch) for _ in range(2))
+        return one if identity.trials_agree(one, other) else None
+
+    def replay(self, model: nn.Module, method: Method, most: int) -> list[float]:
+        """Return the losses up to the model's first epoch, and undo the training."""
+        stages = list(method.training_stages(model, self.data, self.settings.epochs))
+        earlier = sum(stage.epochs for stage in stages[:-1])
+        again = replace(self, checkpoint=None, losses=[], most_epochs=min(most, earlier + 1))
+        with identity.undone(nn.ModuleList([model, method])):
+            again.train(stages)
+        return again.losses
+
+    def _training_mode(self, model: nn.Module, method: Method) -> nn.Module:
+        # One container, so that a parameter which the method shares with the model counts once.
+        trained = nn.ModuleList([model, method]).train()
+        for part in self.frozen:
+            part.eval()
+        return trained
+
     def _train_stage(self, stage: Stage, done: int) -> None:
         model, method, epochs = stage
         settings, hardware, rows = self.settings, self.hardware, len(self.data)
-        # One container, so that a parameter which the method shares with the model counts once.
-        trained = nn.ModuleList([model, method]).train()
+        trained = self._training_mode(model, method)
         optimiser = torch.optim.Adam(
             trained.parameters(), settings.learning_rate, weight_decay=settings.weight_decay
         )
@@ -73,6 +106,8 @@ class Run:
         shown = self.progress and hardware.rank == 0
         with progress_bar((epochs - done) * rows, type(method).__name__, show=shown) as bar:
             for epoch in range(done, epochs):
+                if len(self.losses) >= self.most_epochs:
+                    return
                 parts, rng = self._plan(epoch)
                 draw = Draw(settings.seed, epoch, hardware.rank, hardware.processes)
                 # Through the class, since a method may hold a number named start_epoch.
@@ -87,6 +122,8 @@ class Run:
                     value = hardware.combine(trained, loss, len(batch.x) / size)
                     if not math.isfinite(value):
                         trained.zero_grad()
+                        if epoch == step == 0:
+                            raise FloatingPointError(_NO_START.format(value))
                         raise _diverged(f"The loss became {value} in epoch {epoch + 1}")
                     elapsed = (epoch + step / len(parts)) / epochs
                     optimiser.param_groups[0]["lr"] = settings.rate(elapsed)
@@ -111,6 +148,15 @@ class Run:
         if self.hardware.processes > 1:
             rng = rng.spawn(self.hardware.processes)[self.hardware.rank]
         return split(order, self.settings.batch_size, self.hardware.processes), rng
+
+
+def frozen_parts(trained: nn.Module) -> list[nn.Module]:
+    """Return the parts that stay in evaluation mode: those in it whose weights are all frozen."""
+    return [
+        part
+        for part in trained.modules()
+        if not part.training and {weight.requires_grad for weight in part.parameters()} == {False}
+    ]
 
 
 def _diverged(what: str) -> FloatingPointError:

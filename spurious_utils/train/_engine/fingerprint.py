@@ -1,4 +1,7 @@
-"""A short text that changes when an object does, and is the same in every process."""
+"""A short text that changes when an object does, and is the same in every process.
+
+Data and weights are hashed with it. So was code, in checkpoints of version 1: keep it as it is.
+"""
 
 import dis
 import hashlib
@@ -13,7 +16,8 @@ import torch
 from torch import Tensor, nn
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range, slice, torch.dtype)
-_FOLLOWED_GLOBALS = (*_PLAIN, tuple, np.generic, np.ndarray, Tensor, FunctionType, nn.Module)
+_CONTAINERS = (tuple, list, dict, set, np.ndarray, Tensor)
+_FOLLOWED_GLOBALS = (*_PLAIN, *_CONTAINERS, np.generic, FunctionType, nn.Module)
 # A module's tensors are hashed apart from its settings, and its mode is set by the loop.
 _MODULE_BOOKKEEPING = set(vars(nn.Module())) - {"_modules"} | {"feature_names_in_"}
 _HOOKS = ("_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks")

@@ -7,8 +7,16 @@ import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor, nn
+from torch.utils.data import DataLoader
 
-from spurious_utils._inputs import Rows, column_names, read_labels, read_rows, to_numbers
+from spurious_utils._inputs import (
+    Rows,
+    column_names,
+    match_columns,
+    read_labels,
+    read_rows,
+    to_numbers,
+)
 from spurious_utils.train._engine.batches import WHOLE, Draw
 from spurious_utils.train._engine.fingerprint import digest
 
@@ -30,12 +38,16 @@ class TrainingRows:
     _classes: int | None = None
 
     def __init__(self, data: object, model: nn.Module) -> None:
+        _refuse_loader(data)
         if not isinstance(data, tuple | list) or len(data) != 2:
             raise TypeError(
                 "data must be a pair (X, y) of arrays or a torch.utils.data.Dataset, "
                 f"not a {type(data).__name__}."
             )
         table = read_rows(data[0], "X")
+        # A model that is trained further reads its columns in the order that it knows.
+        if set(column_names(table) or ()) == set(_known_names(model) or ()):
+            table = read_table(table, model)
         self._X, self.names = read_inputs(table, model), column_names(table)
         self._y = class_numbers(data[1], len(table), "y")
         # Checkpoints of version 1 know the names of a pandas table only.
@@ -88,28 +100,50 @@ class InputType(NamedTuple):
         tokens = any(isinstance(part, nn.Embedding | nn.EmbeddingBag) for part in model.modules())
         return cls(next(floats, torch.float32), tokens)
 
-    def convert(self, inputs: Tensor, row_numbers: Sequence[int]) -> Tensor:
+    def convert(
+        self, inputs: Tensor, row_numbers: Sequence[int], names: Sequence[Hashable] | None = None
+    ) -> Tensor:
         if not inputs.is_floating_point() and self.tokens:
             return inputs.long()
         if inputs.dtype == torch.uint8 and inputs.ndim > 2:
             raise ValueError("X holds 8-bit images. Scale them first, for example with X / 255.")
-        inputs = inputs.to(self.dtype)
+        converted = inputs.to(self.dtype)
         # The extremes are NaN or infinite if any value is, and finding them needs no copy.
-        if not torch.stack(inputs.aminmax()).isfinite().all():
-            row = row_numbers[int((~inputs.isfinite()).nonzero()[0, 0])]
+        if not torch.stack(converted.aminmax()).isfinite().all():
+            place = (~converted.isfinite()).nonzero()[0].tolist()
+            value, row = inputs[tuple(place)], row_numbers[place[0]]
+            if value.isfinite():
+                raise ValueError(
+                    f"X holds {value.item():g} in row {row}, which is too large for the model's "
+                    f"{self.dtype}. Scale X, or give the model a wider type."
+                )
+            column = f", column {names[place[1]]!r}" if names else ""
             raise ValueError(
-                f"X has a NaN or infinite value in row {row}. Fill it in or drop the row."
+                f"X has a missing, NaN or infinite value in row {row}{column}. Fill it in or drop "
+                "the row."
             )
-        return inputs
+        return converted
+
+
+def read_table(X: object, model: nn.Module) -> Rows:
+    """Return X with its columns in the order in which ``fit`` last gave them to this model."""
+    _refuse_loader(X)
+    rows, known = read_rows(X, "X"), _known_names(model)
+    own = column_names(rows)
+    # pandas numbers the columns of an array, such as a scaler's output. Those are no names.
+    if own and known and set(own).isdisjoint(known) and list(range(len(own))) in (own, known):
+        return rows
+    return match_columns(rows, known, "X", "the training rows")
 
 
 def read_inputs(rows: Rows, model: nn.Module) -> Tensor:
+    names = column_names(rows)
     if not isinstance(rows, Tensor):
         array = to_numbers(rows, "X")
         # torch refuses negative strides and warns about read-only arrays, such as a DataFrame's.
         shareable = array.flags.writeable and min(array.strides) >= 0
         rows = torch.from_numpy(array if shareable else array.copy())
-    return InputType.of(model).convert(rows, range(len(rows)))
+    return InputType.of(model).convert(rows, range(len(rows)), names)
 
 
 def class_numbers(labels: object, rows: int, name: str) -> Tensor:
@@ -117,3 +151,18 @@ def class_numbers(labels: object, rows: int, name: str) -> Tensor:
     if (y % 1 != 0).any() or (y < 0).any():
         raise ValueError(f"{name} must hold class numbers 0, 1, 2, ... Encode the labels first.")
     return torch.from_numpy(y.astype(np.int64))
+
+
+def _known_names(model: nn.Module) -> list[Hashable] | None:
+    """Look in the model's first layers too, since it may have been wrapped since ``fit``."""
+    if isinstance(model, nn.Sequential) and len(model) and not hasattr(model, "feature_names_in_"):
+        return _known_names(model[0])
+    return getattr(model, "feature_names_in_", None)
+
+
+def _refuse_loader(data: object) -> None:
+    if isinstance(data, DataLoader):
+        raise TypeError(
+            "A DataLoader cannot repeat or share out its batches. Pass loader.dataset, with "
+            "batch_size= and workers=."
+        )

@@ -1,10 +1,11 @@
 """Serve a map-style Dataset in batches, holding only a few of them in memory."""
 
 import random
-from collections.abc import Iterator, Sequence, Sized
+from collections.abc import Iterator, Mapping, Sequence, Sized
 
 import numpy as np
 import torch
+from PIL.Image import Image
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset, IterableDataset
 
@@ -18,9 +19,11 @@ _HASHED_AT_ONCE = 64
 
 
 class Stream(TrainingRows, Dataset):
-    """A Dataset of (x, y) pairs."""
+    """A Dataset whose samples start with x and y. If it is not ``labelled``, y counts as 0."""
 
-    def __init__(self, dataset: Dataset, model: nn.Module, workers: int) -> None:
+    def __init__(
+        self, dataset: Dataset, model: nn.Module, workers: int, *, labelled: bool = True
+    ) -> None:
         if isinstance(dataset, IterableDataset) or not isinstance(dataset, Sized):
             raise TypeError(
                 f"{type(dataset).__name__} must be a map-style Dataset: one with __len__ and "
@@ -29,6 +32,7 @@ class Stream(TrainingRows, Dataset):
         if len(dataset) == 0:
             raise ValueError(f"The {type(dataset).__name__} is empty.")
         self._dataset, self._workers, self._type = dataset, workers, InputType.of(model)
+        self._labelled = labelled
         self._length, self._targets = len(dataset), getattr(dataset, "targets", None)
 
     def __len__(self) -> int:
@@ -96,18 +100,10 @@ class Stream(TrainingRows, Dataset):
         except Exception as error:
             error.add_note(f"While reading data[{index}].")
             raise
-        if not (
-            isinstance(sample, tuple | list)
-            and len(sample) == 2
-            and isinstance(sample[0], Tensor | np.ndarray)
-        ):
-            parts = sample if isinstance(sample, tuple | list) else [sample]
-            raise TypeError(
-                f"data[{index}] must be a pair of a tensor and a label, not "
-                f"({', '.join(type(part).__name__ for part in parts)}). For images, end the "
-                "transform with ToTensor()."
-            )
-        x, y = sample
+        parts = sample if isinstance(sample, tuple | list) else [sample]
+        if len(parts) < 1 + self._labelled or not isinstance(parts[0], Tensor | np.ndarray):
+            raise TypeError(_not_a_sample(index, parts))
+        x, y = parts[0], parts[1] if self._labelled else 0
         return x.detach() if isinstance(x, Tensor) else torch.from_numpy(x.copy()), y
 
     def _stack(self, samples: list[tuple[Tensor, object]], indices: list[int]) -> list[Tensor]:
@@ -120,3 +116,15 @@ class Stream(TrainingRows, Dataset):
                 )
         X = self._type.convert(read_rows(torch.stack(inputs), "X"), indices)
         return [X, class_numbers(labels, len(X), "y")]
+
+
+def _not_a_sample(index: int, parts: Sequence[object]) -> str:
+    first = parts[0] if parts else None
+    if isinstance(first, Image):
+        advice = "End the transform with ToTensor()."
+    elif isinstance(first, Mapping):
+        advice = f"Return the two as a tuple, in place of a dict of {list(first)}."
+    else:
+        advice = "Have __getitem__ return those two first."
+    kinds = ", ".join(type(part).__name__ for part in parts)
+    return f"data[{index}] must start with a pair of a tensor and a label, not ({kinds}). {advice}"
