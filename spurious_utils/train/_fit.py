@@ -94,8 +94,9 @@ def fit(
     ----------
     model : torch.nn.Module
         Returns a logit for each class, or a single logit for class 1 of two. They may come in a
-        tuple, or as ``logits`` in a dict or an object. A part that is in evaluation mode and has
-        all its weights frozen stays in that mode, and so keeps its batch-norm statistics.
+        tuple, or as ``logits`` in a dict or an object, and a final sigmoid or softmax is undone.
+        A part that is in evaluation mode and has all its weights frozen stays in that mode, and so
+        keeps its batch-norm statistics.
     data : (X, y) or torch.utils.data.Dataset
         Arrays, tensors, or a table and a column. ``y`` holds class numbers from 0. A table's column
         names are kept as ``model.feature_names_in_``. A map-style Dataset is read a batch at a

@@ -419,8 +419,8 @@ def test_a_full_disk_keeps_the_last_checkpoint(path, monkeypatch):
 def test_a_run_that_took_the_path_in_the_meantime_is_not_overwritten(path, monkeypatch):
     other = path.parent.parent / "other"
     fitted("MS", checkpoint=other)
-    arrives = on_call(checkpoint_file.write, 1, lambda *_: path.write_bytes(other.read_bytes()))
-    monkeypatch.setattr(checkpoint_file, "write", arrives)
+    arrives = on_call(torch.optim.Adam.step, 1, lambda *_: path.write_bytes(other.read_bytes()))
+    monkeypatch.setattr(torch.optim.Adam, "step", arrives)
     with pytest.raises(CheckpointError, match="another run"):
         fitted("Vanilla", checkpoint=path)
     assert path.read_bytes() == other.read_bytes()

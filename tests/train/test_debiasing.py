@@ -187,8 +187,8 @@ def test_a_network_that_changes_its_input_does_not_disturb_the_other(kind):
     assert trained(in_place=True) == trained(in_place=False)
 
 
-def with_softmax():
-    return nn.Sequential(network(), nn.Softmax(1))
+def with_tanh():
+    return nn.Sequential(network(), nn.Tanh())
 
 
 @pytest.mark.parametrize(
@@ -203,8 +203,8 @@ def with_softmax():
         (lambda: fit(network(), arrays(), method=RUBi(mlp(4))), ValueError, "3 classes and .* 2"),
         (lambda: fit(network(), arrays(), method=RUBi(mlp(5))), ValueError, "biased model fails"),
         (lambda: fit(f := network(), arrays(), method=RUBi(f)), ValueError, "shares weights"),
-        (lambda: fit(network(), arrays(), method=RUBi(with_softmax())), ValueError, "must end in"),
-        (lambda: fit(with_softmax(), arrays(), method=ReBias(network())), ValueError, "must end"),
+        (lambda: fit(network(), arrays(), method=RUBi(with_tanh())), ValueError, "must end in"),
+        (lambda: fit(with_tanh(), arrays(), method=ReBias(network())), ValueError, "must end"),
         (
             lambda: fit(network(), arrays(), method=LearnedMixin(network().requires_grad_(False))),
             ValueError,

@@ -1,5 +1,7 @@
 """Models and data as people have them: each works, or the error names the cause."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +10,8 @@ from PIL import Image
 from torch import nn
 from torch.utils.data import DataLoader, Dataset, TensorDataset
 
-from spurious_utils.train import Method, fit, predict
+from spurious_utils.shortcuts import NormBall
+from spurious_utils.train import AdversarialTraining, Method, Vanilla, fit, mlp, predict
 from tests.train.small_runs import METHODS, arrays, assert_identical, fitted, network
 
 pytestmark = pytest.mark.filterwarnings("ignore::spurious_utils.train.CollapseWarning")
@@ -24,6 +27,67 @@ class Listed(Dataset):
 
     def __getitem__(self, index):
         return self.samples[index]
+
+
+class Packed(nn.Module):
+    def __init__(self, inner, pack):
+        super().__init__()
+        self.inner, self.pack = inner, pack
+
+    def forward(self, x):
+        return self.pack(self.inner(x))
+
+
+def binary(seed=0):
+    return nn.Sequential(*mlp(4, hidden=(8,), seed=seed)[:2], mlp(8, hidden=(1,), seed=seed)[0])
+
+
+@each_method
+@pytest.mark.parametrize(
+    ("build", "pack"),
+    [
+        (network, lambda scores: {"hidden": -scores, "logits": scores}),
+        (network, lambda scores: (scores, -scores)),
+        (network, lambda scores: SimpleNamespace(logits=scores)),
+        (network, nn.Softmax(1)),
+        (network, nn.LogSoftmax(1)),
+        (binary, nn.Sigmoid()),
+        (binary, lambda scores: {"p": scores.sigmoid().squeeze(1)}),
+    ],
+)
+def test_any_form_of_output_trains_and_predicts_as_the_logits_do(name, build, pack):
+    X, y = arrays()
+    options = {"data": (X, y if build is network else y > 0), "epochs": 2}
+    plain, packed = build(), Packed(build(), pack)
+    expected, _ = fitted(name, model=plain, method=METHODS[name](build(1)), **options)
+    found, _ = fitted(name, model=packed, method=METHODS[name](Packed(build(1), pack)), **options)
+    assert found.losses == pytest.approx(expected.losses, abs=2e-3)
+    assert np.array_equal(predict(packed, X), predict(packed.inner, X))
+
+
+def test_logits_between_0_and_1_are_not_taken_for_probabilities():
+    assert predict(nn.Identity(), [[0.2], [0.7]]).tolist() == [1, 1]
+
+
+def test_a_softmax_in_evaluation_mode_only_is_not_undone_in_training():
+    class Serving(nn.Module):
+        def forward(self, x):
+            return x if self.training else x.softmax(1)
+
+    x, y = torch.tensor([[0.1, 0.9], [0.6, 0.3]]), torch.tensor([1, 1])
+    for model in (Serving(), Serving().eval()):
+        loss = Vanilla().loss(model, x, y, None)
+        assert loss.item() == pytest.approx(nn.functional.cross_entropy(x, y).item())
+
+
+def test_a_normalize_layer_trains():
+    transforms = pytest.importorskip("torchvision.transforms")
+    X = np.random.default_rng(0).random((60, 3, 2, 2), dtype=np.float32) / 2
+    y = X[:, 0].mean((1, 2)) > 0.25
+    model = nn.Sequential(transforms.Normalize([0.25] * 3, [0.1] * 3), nn.Flatten(), mlp(12))
+    method = AdversarialTraining(NormBall(0.01, low=0, high=1))
+    fit(model, (X, y), method=method, learning_rate=0.02)
+    assert np.mean(predict(model, X) == y) > 0.9
 
 
 def table():

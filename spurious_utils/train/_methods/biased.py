@@ -6,10 +6,10 @@ from contextlib import ExitStack
 import torch
 from torch import Tensor, nn
 
-from spurious_utils._torch import class_scores, evaluation_mode
+from spurious_utils._torch import class_scores, evaluation_mode, unpacked
 from spurious_utils.train._engine.method import Method, Stage
 from spurious_utils.train._engine.rows import TrainingRows
-from spurious_utils.train._methods.vanilla import Vanilla, count_classes
+from spurious_utils.train._methods.vanilla import Vanilla, as_logits, count_classes
 
 
 class UsesBiasedModel(Method):
@@ -45,26 +45,39 @@ class UsesBiasedModel(Method):
 
 def features_and_logits(network: nn.Module, x: Tensor) -> tuple[Tensor, Tensor]:
     """Run a network. Return what its final linear layer reads, and one logit for each class."""
-    calls: list[tuple[Tensor, Tensor]] = []
+    return run_to_last_layer(network, x)[1:]
 
-    def record(_: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
-        calls[:] = [(inputs[0], output)]
+
+def run_to_last_layer(network: nn.Module, x: Tensor) -> tuple[nn.Linear, Tensor, Tensor]:
+    """Return the linear layer that gives the network's logits, its input, and those logits."""
+    calls: list[tuple[nn.Linear, Tensor, Tensor]] = []
+
+    def record(layer: nn.Linear, inputs: tuple[Tensor, ...], output: Tensor) -> None:
+        if inputs[0].ndim == 2:
+            calls.append((layer, inputs[0], output))
 
     with ExitStack() as hooks:
         for layer in network.modules():
             if isinstance(layer, nn.Linear):
                 hooks.enter_context(layer.register_forward_hook(record))
         # Two networks read the batch, and the first might change it in place.
-        scores = network(x.clone())
-    logits = class_scores(scores)
-    # Comparing addresses allows a squeeze after the layer, and nothing that computes.
-    if not calls or calls[0][0].ndim != 2 or calls[0][1].data_ptr() != scores.data_ptr():
-        raise ValueError(
-            f"This method reads a network's features, so the {type(network).__name__} must end in "
-            "a torch.nn.Linear layer whose input has shape (rows, features). Pool or flatten "
-            "before that layer, and remove any softmax after it."
-        )
-    return calls[0][0], logits
+        scores = unpacked(network(x.clone()))
+    for layer, features, output in reversed(calls):
+        # Comparing addresses allows a squeeze after the layer, and nothing that computes.
+        is_output = output.data_ptr() == scores.data_ptr() and output.numel() == scores.numel()
+        if is_output or _same_probabilities(output, as_logits(network, x, scores)):
+            return layer, features, class_scores(output)
+    raise ValueError(
+        f"This method reads a network's features, so the {type(network).__name__} must end in "
+        "a torch.nn.Linear layer whose input has shape (rows, features). Pool or flatten before "
+        "that layer. Only a softmax or a sigmoid may follow it."
+    )
+
+
+def _same_probabilities(output: Tensor, logits: Tensor) -> bool:
+    own, final = (class_scores(scores).float().softmax(1) for scores in (output, logits))
+    rounding = max(4 * torch.finfo(output.dtype).eps, 1e-5)
+    return own.shape == final.shape and torch.allclose(own, final, atol=rounding)
 
 
 def probe(network: nn.Module, x: Tensor) -> tuple[Tensor, Tensor]:

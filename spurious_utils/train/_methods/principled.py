@@ -9,12 +9,12 @@ import torch
 from torch import Tensor, nn
 
 from spurious_utils._checks import check_count
-from spurious_utils._torch import evaluation_mode
+from spurious_utils._torch import evaluation_mode, unpacked
 from spurious_utils.shortcuts import Box, Combined, NormBall, SpuriousSet, Values, worst_member
 from spurious_utils.shortcuts._sets.base import apply_change
 from spurious_utils.shortcuts._sets.columns import positions
 from spurious_utils.train._engine.method import Method
-from spurious_utils.train._methods.vanilla import cross_entropy, logits
+from spurious_utils.train._methods.vanilla import cross_entropy
 
 
 def _parts_on_columns(spurious: SpuriousSet) -> list[Box | NormBall | Values]:
@@ -169,6 +169,6 @@ def _is_only_reader(layer: nn.Linear, model: nn.Module, x: Tensor) -> bool:
 
     # With the layer cut off from the input, any gradient that remains went round it.
     with layer.register_forward_pre_hook(cut), evaluation_mode(model), torch.enable_grad():
-        total = logits(model, leaf.clone()).sum()
+        total = unpacked(model(leaf.clone())).sum()
     (bypass,) = torch.autograd.grad(total, leaf, allow_unused=True)
     return bypass is None and len(seen) == 1 and torch.equal(seen[0], leaf.reshape(len(x), -1))

@@ -3,9 +3,11 @@
 from collections.abc import Hashable, Sequence
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from spurious_utils._torch import evaluation_mode
 from spurious_utils.train._methods.biased import (
     UsesBiasedModel,
     features_and_logits,
@@ -40,16 +42,24 @@ class RUBi(UsesBiasedModel):
     """
 
     head: nn.Linear
+    _ends_in_softmax = False
 
     def prepare(self, model: nn.Module, x: Tensor, names: Sequence[Hashable] | None) -> None:
         super().prepare(model, x, names)
         features, scores = probe(self.biased, x)
         self.head = linear_head(getattr(self, "head", None), features, scores.shape[1])
+        with evaluation_mode(model), torch.no_grad():
+            # A softmax shifts the logits, and a mask on shifted logits means something else.
+            if (logits(model, x.clone()).logsumexp(1).abs() < 1e-4).all():
+                self._ends_in_softmax = True
 
     def loss(self, model: nn.Module, x: Tensor, y: Tensor, rng: np.random.Generator) -> Tensor:
         features, biased_scores = features_and_logits(self.biased, x)
         opinion = self.head(features.detach())
-        masked = logits(model, x.clone()) * opinion.sigmoid()
+        own = (
+            features_and_logits(model, x)[1] if self._ends_in_softmax else logits(model, x.clone())
+        )
+        masked = own * opinion.sigmoid()
         cross_entropy = functional.cross_entropy
         return (
             cross_entropy(masked, y) + cross_entropy(opinion, y) + cross_entropy(biased_scores, y)

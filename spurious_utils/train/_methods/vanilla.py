@@ -5,7 +5,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from spurious_utils._torch import class_scores, evaluation_mode
+from spurious_utils._torch import (
+    Squash,
+    class_scores,
+    evaluation_mode,
+    final_squash,
+    generators_restored,
+    unpacked,
+)
 from spurious_utils.train._engine.method import Method
 
 
@@ -24,8 +31,12 @@ class Vanilla(Method):
 
 
 def logits(model: nn.Module, x: Tensor) -> Tensor:
-    """Return one logit for each class, also for a model with a single output."""
-    scores = class_scores(model(x))
+    """Return one logit for each class, whichever way the model gives its scores."""
+    return as_logits(model, x, unpacked(model(x)))
+
+
+def as_logits(model: nn.Module, x: Tensor, output: Tensor) -> Tensor:
+    scores = class_scores(output, _squash(model, x, output))
     if len(scores) != len(x):
         raise ValueError(f"The model returned logits for {len(scores)} rows, not for {len(x)}.")
     return scores
@@ -61,3 +72,15 @@ def input_gradient(model: nn.Module, x: Tensor, y: Tensor) -> Tensor:
         rivals = scores.detach().scatter(1, label, -torch.inf).softmax(1)
         (gradient,) = torch.autograd.grad(scores, leaf, rivals.scatter_(1, label, -1))
     return gradient.reshape(len(x), -1)
+
+
+def _squash(model: nn.Module, x: Tensor, output: Tensor) -> Squash:
+    # Most logits are plainly no probabilities, which saves running the model again.
+    from_linear = type(output.grad_fn).__name__.startswith("Addmm")
+    if from_linear or not ((output >= 0) & (output <= 1)).all():
+        return None
+    training = model.training
+    with evaluation_mode(model), generators_restored():
+        # Some models end in a softmax in evaluation mode only.
+        model.training = training
+        return final_squash(model, x[:2])
