@@ -87,8 +87,10 @@ class Checkpoint(ExitStack):
         losses: list[float],
         optimiser: torch.optim.Optimizer | None = None,
         scaler: torch.amp.GradScaler | None = None,
+        *,
+        finished: bool = False,
     ) -> None:
-        """Save the run. A finished one has no optimiser."""
+        """Save the run. Between two stages, and at the end, there is no optimiser."""
         tensors = {f"weights.{name}": value for name, value in self._trained.state_dict().items()}
         for rank, states in enumerate(self._hardware.gather(random_state(self._hardware.device))):
             tensors |= {f"random.{rank}.{kind}": state for kind, state in states.items()}
@@ -98,7 +100,7 @@ class Checkpoint(ExitStack):
         record = self._identity | {
             "losses": losses,
             "scaler": scaler.state_dict() if scaler else {},
-            "finished": optimiser is None,
+            "finished": finished,
         }
         self._hardware.on_main(lambda: self._write(record, tensors))
 

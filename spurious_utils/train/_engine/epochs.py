@@ -59,13 +59,17 @@ class Run:
         """Train for those epochs of the stages that are not yet done."""
         if self.checkpoint and self.checkpoint.finished:
             return
-        start = 0
+        start, unsaved = 0, False
         for stage in stages:
-            if (done := len(self.losses) - start) < stage.epochs:
+            if self.checkpoint and unsaved:
+                self.checkpoint.save(self.losses)
+            done = len(self.losses) - start
+            # A stage's last epoch is saved once it is known whether another stage follows.
+            if unsaved := done < stage.epochs:
                 self._train_stage(stage, done)
             start += stage.epochs
         if self.checkpoint:
-            self.checkpoint.save(self.losses)
+            self.checkpoint.save(self.losses, finished=True)
 
     def trial(self, model: nn.Module, method: Method) -> list[float] | None:
         """Return what the method does to a fixed batch, or None if that is not repeatable."""
@@ -137,7 +141,7 @@ class Run:
                     trained.zero_grad()
                     if not all(weight.isfinite().all() for weight in trained.parameters()):
                         raise _diverged("A weight became NaN or infinite")
-                if self.checkpoint:
+                if self.checkpoint and epoch + 1 < epochs:
                     self.checkpoint.save(self.losses, optimiser, scaler)
 
     def _plan(self, epoch: int) -> tuple[list[Tensor], np.random.Generator]:
