@@ -5,6 +5,7 @@
 - ``_models/``: the book's networks.
 - ``_engine/``: ``method`` says what a method may define. ``rows`` and ``stream`` serve the data in
   ``batches``, ``epochs`` takes the steps on the ``hardware``, and a ``checkpoint`` saves them.
+  ``identity`` tells one run from another.
 """
 
 try:
@@ -20,10 +21,14 @@ except ModuleNotFoundError as error:
     ) from error
 
 from spurious_utils.train._engine.checkpoint_file import CheckpointError
-from spurious_utils.train._engine.method import Method, Stage
+from spurious_utils.train._engine.method import Method, Stage, Training
 from spurious_utils.train._engine.rows import Batch
 from spurious_utils.train._fit import CollapseWarning, History, fit, predict
+from spurious_utils.train._methods.group_balanced import GroupBalanced
+from spurious_utils.train._methods.group_dro import GroupDRO
 from spurious_utils.train._methods.independence import hsic
+from spurious_utils.train._methods.jtt import JTT
+from spurious_utils.train._methods.last_layer import LastLayer
 from spurious_utils.train._methods.learned_mixin import LearnedMixin
 from spurious_utils.train._methods.principled import AdversarialTraining, Augmentation, Regularised
 from spurious_utils.train._methods.random_texture import RandomTexture
@@ -40,7 +45,11 @@ __all__ = [
     "Batch",
     "CheckpointError",
     "CollapseWarning",
+    "GroupBalanced",
+    "GroupDRO",
     "History",
+    "JTT",
+    "LastLayer",
     "LearnedMixin",
     "Method",
     "MinimumSupervision",
@@ -50,6 +59,7 @@ __all__ = [
     "RandomTexture",
     "Regularised",
     "Stage",
+    "Training",
     "Vanilla",
     "bagnet18",
     "digit_cnn",

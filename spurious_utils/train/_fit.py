@@ -12,20 +12,21 @@ import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import ArrayLike, NDArray
-from torch import Tensor, nn
+from torch import nn
 from torch.utils.data import Dataset
 
 from spurious_utils._checks import check_count, check_weight
 from spurious_utils._display import PrintsAsTable
-from spurious_utils._inputs import Rows, read_labels
-from spurious_utils._torch import evaluation_mode
+from spurious_utils._inputs import Rows
+from spurious_utils.groups import read_groups
 from spurious_utils.train._engine.checkpoint import Checkpoint
 from spurious_utils.train._engine.epochs import Run, Settings, frozen_parts
-from spurious_utils.train._engine.hardware import Hardware, choose_hardware, device_of
+from spurious_utils.train._engine.fingerprint import digest
+from spurious_utils.train._engine.hardware import Hardware, choose_hardware
 from spurious_utils.train._engine.method import Method
 from spurious_utils.train._engine.rows import TrainingRows, read_inputs, read_table
 from spurious_utils.train._engine.stream import Stream
-from spurious_utils.train._methods.vanilla import Vanilla, count_classes, logits
+from spurious_utils.train._methods.vanilla import Vanilla, classes_of, count_classes
 from spurious_utils.train._randomness import CPU, seeded
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ class History(PrintsAsTable):
     collapsed : bool
         Whether the trained model gives every training row the same class.
     biased_losses : tuple of float
-        The biased model's loss in each epoch that it trained alone, as in :class:`LearnedMixin`.
+        The biased model's loss in each epoch that it trained alone, as in `LearnedMixin` and `JTT`.
     restored : int
         How many epochs, of both kinds, came from a checkpoint and were not trained by this call.
     """
@@ -63,6 +64,8 @@ class History(PrintsAsTable):
     restored: int = field(default=0, compare=False)
 
     def _summary(self) -> tuple[str, pd.DataFrame, list[str]]:
+        if not self.losses:
+            return f"{self.method}, with no epoch of training", pd.DataFrame({"epochs": [0]}), []
         ends = {"first epoch": self.losses[0], "last epoch": self.losses[-1]}
         notes = ["The model gives every training row the same class."] if self.collapsed else []
         title = f"{self.method}, epochs: {len(self.losses)}"
@@ -105,8 +108,10 @@ def fit(
         seed, the epoch, the sample's index and how often that index has come up in the epoch.
     method : Method, optional
         What to minimise. The default is :class:`Vanilla`.
-    groups : array, optional
-        Each row's group, for a method that asks for it.
+    groups : array, Series or table, optional
+        Each row's group, in the order of the arrays or the Dataset, as `score_groups` takes them.
+        The label is not added: for four groups, pass ``frame[["label", "sex"]]``. A method that has
+        no use for groups ignores them.
     epochs, batch_size : int
         The number of passes over the data, and of rows in a step.
     learning_rate, weight_decay : float
@@ -115,7 +120,8 @@ def fit(
         "cosine" lowers the learning rate towards 0 along half a cosine wave, a little at each step.
     balanced : bool
         Whether to draw all classes equally often. An epoch keeps its length. A Dataset must list
-        its labels in a ``targets`` attribute.
+        its labels in a ``targets`` attribute. A method that balances groups then balances each
+        class of each group.
     seed : int
         Fixes the order of the rows, dropout and the method's draws, so that the same starting
         weights give the same result on one machine. All methods see the same batches.
@@ -186,19 +192,19 @@ def fit(
     check_count("workers", workers, least=0)
     rows = Stream(data, model, workers) if isinstance(data, Dataset) else TrainingRows(data, model)
     if groups is not None:
-        _, numbers = np.unique(read_labels(groups, len(rows), "groups"), return_inverse=True)
-        rows.groups = torch.from_numpy(numbers)
-    balance = rows.labels() if balanced else None
+        rows.groups = torch.from_numpy(read_groups(groups, len(rows))[0])
     hardware = choose_hardware(model, device, accelerator)
     trained = nn.ModuleDict({"model": model, "method": method}).to(hardware.device)
     # Each process needs its own dropout. The main process's is that of a lone one.
     own_seed = (settings.seed + hardware.rank * _SEED_GAP) % 2**64
     with seeded(own_seed, hardware.device), torch.enable_grad():
         described = _prepare(model, method, rows, settings, hardware)
-        stages = method.training_stages(model, rows, settings.epochs)
+        run = Run(rows, settings, hardware, progress)
+        # The processes must agree before a method copies the model or splits the rows.
         hardware.start_alike(trained, described)
+        stages, run.frozen = run.stages(model, method), frozen_parts(trained)
         saved = None if checkpoint is None else Checkpoint(checkpoint, trained, hardware)
-        run = Run(rows, balance, settings, hardware, progress, frozen_parts(trained), saved)
+        run.checkpoint = saved
         with saved or nullcontext():
             if saved:
                 run.losses = saved.open(
@@ -210,7 +216,9 @@ def fit(
             run.train(stages)
         trained.eval()
         collapsed = _warn_of_collapse(model, rows, batch_size)
-    vars(model)["feature_names_in_"] = rows.names
+    vars(model).pop("feature_names_in_", None)
+    if rows.names:
+        vars(model)["feature_names_in_"] = rows.names
     earlier, last = tuple(run.losses[:-epochs]), tuple(run.losses[-epochs:])
     return History(type(method).__name__, last, collapsed, earlier, restored)
 
@@ -233,17 +241,9 @@ def predict(
     if isinstance(X, Dataset):
         stream = Stream(X, model, workers, labelled=False)
         batches = stream.batches(torch.arange(len(stream)).split(batch_size), CPU)
-        return torch.cat([_classes(model, batch.x) for batch in batches]).numpy()
+        return torch.cat([classes_of(model, batch.x) for batch in batches]).numpy()
     inputs = read_inputs(read_table(X, model), model)
-    return torch.cat([_classes(model, x) for x in inputs.split(batch_size)]).numpy()
-
-
-def _classes(model: nn.Module, x: Tensor) -> Tensor:
-    with evaluation_mode(model), torch.no_grad():
-        scores = logits(model, x.to(device_of(model), copy=True))
-    if scores.isnan().any():
-        raise FloatingPointError("The model returns NaN. Check its weights, and the scale of X.")
-    return scores.argmax(1).cpu()
+    return torch.cat([classes_of(model, x) for x in inputs.split(batch_size)]).numpy()
 
 
 def _warn_of_collapse(model: nn.Module, rows: TrainingRows, batch_size: int) -> bool:
@@ -251,7 +251,7 @@ def _warn_of_collapse(model: nn.Module, rows: TrainingRows, batch_size: int) -> 
     # Data are often sorted by class, and shuffled rows show a second class sooner.
     order = torch.from_numpy(np.random.default_rng(0).permutation(len(rows)))
     for batch in rows.batches(order.split(batch_size), CPU):
-        seen.update(_classes(model, batch.x).tolist())
+        seen.update(classes_of(model, batch.x).tolist())
         if len(seen) > 1:
             return False
     warnings.warn(
@@ -306,6 +306,7 @@ def _prepare(
     method.prepare(model, batch.x, rows.names)
     return settings._asdict() | {
         "the number of rows": len(rows),
+        "the groups (hash)": digest(rows.groups),
         "the number of processes": hardware.processes,
         "the kind of device": hardware.device.type,
         "mixed precision": hardware.precision,

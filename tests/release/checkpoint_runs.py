@@ -1,4 +1,4 @@
-"""The runs behind the files in checkpoints/, and the script that wrote them.
+"""The runs behind the files in checkpoints_v1/, and the script that wrote them.
 
 Only release 0.1.0 may write them. With a copy of it in RELEASE, run:
 
@@ -24,7 +24,7 @@ from torch.utils.data import Dataset
 from spurious_utils import train
 from spurious_utils.shortcuts import Box, Combined, NormBall, SpuriousSet, Transforms, Values
 
-FOLDER = Path(__file__).parent / "checkpoints"
+FOLDER = Path(__file__).parent / "checkpoints_v1"
 SETTINGS = {"epochs": 4, "batch_size": 16, "learning_rate": 0.01, "weight_decay": 0.01}
 NEGATED = [2, 3]
 

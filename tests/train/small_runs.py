@@ -59,6 +59,10 @@ METHODS = {
     "AdversarialTraining": lambda biased: train.AdversarialTraining(BOX, steps=1),
     "Augmentation": lambda biased: train.Augmentation(BOX),
     "Regularised": lambda biased: train.Regularised(BOX),
+    "GroupBalanced": lambda biased: train.GroupBalanced(),
+    "GroupDRO": lambda biased: train.GroupDRO(step_size=0.1),
+    "JTT": lambda biased: train.JTT(upweight=2, first_epochs=2),
+    "LastLayer": lambda biased: train.LastLayer(held_out=0.3, heads=2),
 }
 
 
@@ -66,6 +70,7 @@ def fitted(name, **changes):
     """Train from scratch. Return the history, and the state of both the model and the method."""
     model, method = network(), METHODS[name](network(1))
     arguments = {"model": model, "data": Noisy(), "method": method, **SETTINGS, **changes}
+    arguments.setdefault("groups", arrays()[1])
     history = train.fit(**arguments)
     return history, nn.ModuleList([arguments["model"], arguments["method"]]).state_dict()
 

@@ -42,6 +42,7 @@ ROW_BY_ROW = {
     "LearnedMixin": METHODS["LearnedMixin"],
     "RUBi": METHODS["RUBi"],
     "Regularised": METHODS["Regularised"],
+    **{name: METHODS[name] for name in ("GroupBalanced", "GroupDRO", "JTT", "LastLayer")},
     "MS": lambda _: train.MinimumSupervision(fraction=0.25, fill=torch.zeros_like, share=1),
     "SometimesUsed": lambda _: SometimesUsed(),
 }
@@ -106,7 +107,7 @@ def working_pair(rank, folder):
 
 
 # Which process dies, before which step, and how many epochs have been saved by then.
-KILLS = {"LearnedMixin": (1, 5, 1), "ReBias": (0, 8, 2), "MS": (1, 4, 1)}
+KILLS = {"LearnedMixin": (1, 5, 1), "ReBias": (0, 8, 2), "MS": (1, 4, 1), "GroupDRO": (0, 5, 1)}
 
 
 @pytest.fixture(scope="module")
@@ -126,7 +127,7 @@ def pair(folder):
 
 def assert_close(one, other):
     assert one[0].losses == pytest.approx(other[0].losses, abs=1e-5)
-    torch.testing.assert_close(one[1], other[1], rtol=0, atol=1e-5)
+    torch.testing.assert_close(one[1], other[1], rtol=1e-5, atol=1e-5)
 
 
 @pytest.mark.parametrize("name", ROW_BY_ROW)

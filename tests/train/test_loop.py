@@ -310,10 +310,10 @@ def test_a_method_can_have_stages_and_see_groups_and_row_numbers(data, streamed)
     events, helper = [], mlp(4)
 
     class TwoStages(Method):
-        def training_stages(self, model, data, epochs):
+        def training_stages(self, model, training):
             yield Stage(helper, Vanilla(), 2)
             events.append("helper trained" if not same_state(helper, mlp(4)) else "too early")
-            yield Stage(model, self, epochs)
+            yield Stage(model, self, training.epochs)
 
         def start_epoch(self):
             events.append("epoch")

@@ -10,7 +10,7 @@ from PIL import Image
 from torch import nn
 from torch.utils.data import DataLoader, Dataset, TensorDataset
 
-from spurious_utils.shortcuts import NormBall
+from spurious_utils.shortcuts import NormBall, Values, audit
 from spurious_utils.train import AdversarialTraining, Method, Vanilla, fit, mlp, predict
 from tests.train.small_runs import METHODS, arrays, assert_identical, fitted, network
 
@@ -177,3 +177,12 @@ def test_the_order_of_columns_is_kept_by_a_wrapper_and_by_further_training():
     wrapped, expected = nn.Sequential(models[1], nn.Softmax(1)), predict(models[0], X)
     assert np.array_equal(predict(wrapped, table()[list("dcba")]), expected)
     assert np.array_equal(predict(wrapped, pd.DataFrame(X)), expected), "numbers are no names"
+
+
+def test_training_on_an_array_forgets_the_names_and_the_model_can_be_audited():
+    (X, y), model = arrays(), network()
+    fitted("Vanilla", model=model, data=(table(), y))
+    assert model.feature_names_in_ == list("abcd")
+    fitted("Vanilla", model=model, data=(X, y))
+    assert not hasattr(model, "feature_names_in_")
+    assert audit(model, X, y, spurious=Values(3, [0])).error == np.mean(predict(model, X) != y)

@@ -23,10 +23,10 @@ WHOLE = Draw()
 
 
 def epoch_order(rows: int, rng: np.random.Generator, balance: Tensor | None) -> Tensor:
-    """Return as many row numbers as there are rows: each once, or each class equally often.
+    """Return as many row numbers as there are rows: each once, or each kind equally often.
 
-    ``balance`` holds the labels to balance. A row of a small class comes round again only when
-    every other row of that class has had its turn.
+    ``balance`` holds the classes or groups. A row of a small one comes round again only when every
+    other row of it has had its turn.
     """
     if balance is None:
         return torch.from_numpy(rng.permutation(rows))

@@ -44,7 +44,7 @@ class Checkpoint(ExitStack):
     def open(
         self,
         facts: Callable[[], identity.Facts],
-        trial: Callable[[], list[float] | None],
+        trial: Callable[[], list[float]],
         replay: Callable[[int], list[float]],
     ) -> list[float]:
         """Load the weights and torch's generators, if this run saved any. Return its losses.
@@ -56,8 +56,7 @@ class Checkpoint(ExitStack):
         self._identity: Record = {
             "run": on_main(lambda: facts() | identity.describe(self._trained)),
             "machine": on_main(lambda: identity.machine(self._hardware.device)),
-            # All take part, since a method may sum over the processes.
-            "trial": self._hardware.gather(trial())[0],
+            "trial": trial(),
         }
         if saved:
             self._saved, tensors = saved
@@ -65,7 +64,7 @@ class Checkpoint(ExitStack):
             if self._saved["version"] == 1:
                 self._check_code(replay)
             else:
-                self._check_trial()
+                self._check_trial(trial)
             self._trained.load_state_dict(_section(tensors, "weights"))
             self._moments = _section(tensors, "optimiser")
             if not self.finished:
@@ -124,9 +123,12 @@ class Checkpoint(ExitStack):
         if changes := identity.differences(saved, now):
             raise self._refusal("; ".join(changes[:6]))
 
-    def _check_trial(self) -> None:
+    def _check_trial(self, trial: Callable[[], list[float]]) -> None:
         saved, now = self._saved, self._identity
-        if not saved["trial"] or identity.trials_agree(saved["trial"], now["trial"] or []):
+        if identity.trials_agree(saved["trial"], now["trial"]):
+            return
+        # A loss that draws on a generator of its own does not even agree with itself.
+        if not identity.trials_agree(trial(), now["trial"]):
             return
         change = "the model or the method gives another loss or gradient on a fixed batch"
         if saved["machine"] == now["machine"]:

@@ -1,8 +1,9 @@
 """The one training loop. ``fit`` checks its arguments and then runs this."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +15,8 @@ from spurious_utils.train._engine import identity
 from spurious_utils.train._engine.batches import Draw, epoch_order, split
 from spurious_utils.train._engine.checkpoint import Checkpoint
 from spurious_utils.train._engine.hardware import Hardware
-from spurious_utils.train._engine.method import Method, Stage
-from spurious_utils.train._engine.rows import TrainingRows
+from spurious_utils.train._engine.method import Method, Stage, Training
+from spurious_utils.train._engine.rows import Batch, TrainingRows
 
 _NO_START = (
     "The loss is {} before any step, so learning_rate is not the cause. Check the starting "
@@ -46,14 +47,21 @@ class Run:
     """A run in progress. ``losses`` has an entry for each finished epoch of every stage."""
 
     data: TrainingRows
-    balance: Tensor | None
     settings: Settings
     hardware: Hardware
     progress: bool
-    frozen: list[nn.Module]
+    frozen: list[nn.Module] = field(default_factory=list)
     checkpoint: Checkpoint | None = None
     losses: list[float] = field(default_factory=list)
     most_epochs: float = math.inf
+
+    def stages(self, model: nn.Module, method: Method) -> Iterator[Stage]:
+        """Return the method's stages, with the first made: a checkpoint must know its buffers."""
+        settings = self.settings
+        rng = np.random.default_rng(np.random.SeedSequence(settings.seed, spawn_key=(0, 0)))
+        plan = Training(self.data, settings.epochs, settings.batch_size, self.hardware.device, rng)
+        stages = iter(method.training_stages(model, plan))
+        return chain([next(stages)], stages)
 
     def train(self, stages: Iterable[Stage]) -> None:
         """Train for those epochs of the stages that are not yet done."""
@@ -71,19 +79,17 @@ class Run:
         if self.checkpoint:
             self.checkpoint.save(self.losses, finished=True)
 
-    def trial(self, model: nn.Module, method: Method) -> list[float] | None:
-        """Return what the method does to a fixed batch, or None if that is not repeatable."""
-        first = self._plan(0)[0][:1]
-        draw = Draw(self.settings.seed, 0, self.hardware.rank, self.hardware.processes)
-        (batch,) = self.data.batches(first, self.hardware.device, draw)
+    def trial(self, model: nn.Module, method: Method) -> list[float]:
+        """Return what the method does to a fixed batch, as the main process saw it."""
+        parts, _ = self._plan(Stage(model, method, 1), 0)
+        (batch,) = self._batches(parts[:1], 0)
         with identity.undone(nn.ModuleList([model, method])):
             self._training_mode(model, method)
-            one, other = (identity.trial(model, method, batch) for _ in range(2))
-        return one if identity.trials_agree(one, other) else None
+            return self.hardware.gather(identity.trial(model, method, batch))[0]
 
     def replay(self, model: nn.Module, method: Method, most: int) -> list[float]:
         """Return the losses up to the model's first epoch, and undo the training."""
-        stages = list(method.training_stages(model, self.data, self.settings.epochs))
+        stages = list(self.stages(model, method))
         earlier = sum(stage.epochs for stage in stages[:-1])
         again = replace(self, checkpoint=None, losses=[], most_epochs=min(most, earlier + 1))
         with identity.undone(nn.ModuleList([model, method])):
@@ -98,8 +104,9 @@ class Run:
         return trained
 
     def _train_stage(self, stage: Stage, done: int) -> None:
-        model, method, epochs = stage
-        settings, hardware, rows = self.settings, self.hardware, len(self.data)
+        model, method, epochs = stage[:3]
+        settings, hardware = self.settings, self.hardware
+        rows = len(self.data if stage.rows is None else stage.rows)
         trained = self._training_mode(model, method)
         optimiser = torch.optim.Adam(
             trained.parameters(), settings.learning_rate, weight_decay=settings.weight_decay
@@ -112,12 +119,11 @@ class Run:
             for epoch in range(done, epochs):
                 if len(self.losses) >= self.most_epochs:
                     return
-                parts, rng = self._plan(epoch)
-                draw = Draw(settings.seed, epoch, hardware.rank, hardware.processes)
+                parts, rng = self._plan(stage, epoch)
                 # Through the class, since a method may hold a number named start_epoch.
                 type(method).start_epoch(method)
                 total = 0.0
-                for step, batch in enumerate(self.data.batches(parts, hardware.device, draw)):
+                for step, batch in enumerate(self._batches(parts, epoch)):
                     size = len(parts[step])
                     optimiser.zero_grad()
                     with hardware.autocast():
@@ -144,11 +150,22 @@ class Run:
                 if self.checkpoint and epoch + 1 < epochs:
                     self.checkpoint.save(self.losses, optimiser, scaler)
 
-    def _plan(self, epoch: int) -> tuple[list[Tensor], np.random.Generator]:
+    def _batches(self, parts: list[Tensor], epoch: int) -> Iterator[Batch]:
+        hardware = self.hardware
+        draw = Draw(self.settings.seed, epoch, hardware.rank, hardware.processes)
+        for batch in self.data.batches(parts, hardware.device, draw):
+            yield batch._replace(total=hardware.total)
+
+    def _plan(self, stage: Stage, epoch: int) -> tuple[list[Tensor], np.random.Generator]:
         """Return an epoch's batches, and the generator for the method's draws in this process."""
         # The method's draws come after the order's, and cannot change the next epoch's.
         rng = np.random.default_rng([self.settings.seed, epoch])
-        order = epoch_order(len(self.data), rng, self.balance)
+        rows = torch.arange(len(self.data)) if stage.rows is None else stage.rows
+        balance = stage.balance
+        if self.settings.balanced:
+            labels = self.data.labels()
+            balance = labels if balance is None else balance * (labels.max() + 1) + labels
+        order = rows[epoch_order(len(rows), rng, None if balance is None else balance[rows])]
         if self.hardware.processes > 1:
             rng = rng.spawn(self.hardware.processes)[self.hardware.rank]
         return split(order, self.settings.batch_size, self.hardware.processes), rng

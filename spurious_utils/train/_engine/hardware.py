@@ -37,6 +37,10 @@ class Hardware:
         """Return every process's value, in order of rank."""
         return [value]
 
+    def total(self, value: Tensor) -> Tensor:
+        """Return the sum of every process's tensor."""
+        return value
+
     def start_alike(self, module: nn.Module, settings: Mapping[str, object]) -> None:
         """Check that all processes have the same settings, and give them the same weights."""
 
@@ -89,6 +93,9 @@ class _Accelerated(Hardware):
     def gather(self, value: T) -> list[T]:
         return self._utils.gather_object([value])
 
+    def total(self, value: Tensor) -> Tensor:
+        return self._accelerator.reduce(value, "sum")
+
     def start_alike(self, module: nn.Module, settings: Mapping[str, object]) -> None:
         tensors = [*module.parameters(), *module.buffers()]
         mine = {**settings, "the model's size": sum(tensor.numel() for tensor in tensors)}
@@ -112,7 +119,7 @@ class _Accelerated(Hardware):
             # All keep the main process's batch-norm statistics, so one checkpoint serves all.
             *(buffer if self.rank == 0 else torch.zeros_like(buffer) for buffer in buffers),
         ]
-        summed = self._accelerator.reduce(torch.cat([part.flatten() for part in parts]), "sum")
+        summed = self.total(torch.cat([part.flatten() for part in parts]))
         total, used, *rest = summed.split([part.numel() for part in parts])
         for weight, is_used, gradient in zip(weights, used.tolist(), rest, strict=False):
             if is_used:

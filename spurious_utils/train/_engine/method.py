@@ -4,17 +4,47 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from spurious_utils.train._engine.rows import Batch, TrainingRows
 
 
 class Stage(NamedTuple):
-    """A part of a run, with an optimiser of its own: ``method`` trains ``model`` for ``epochs``."""
+    """A part of a run, with an optimiser of its own: ``method`` trains ``model`` for ``epochs``.
+
+    It draws from the rows whose numbers are in ``rows``, or from all. If ``balance`` gives each of
+    the data's rows a whole number, rows with each number are drawn equally often.
+    """
 
     model: nn.Module
     method: "Method"
     epochs: int
+    rows: Tensor | None = None
+    balance: Tensor | None = None
+
+
+class Training(NamedTuple):
+    """What a method may plan its stages with. ``rng`` draws the same in every process."""
+
+    data: TrainingRows
+    epochs: int
+    batch_size: int
+    device: torch.device
+    rng: np.random.Generator
+
+    def groups(self, method: "Method") -> Tensor:
+        """Return each row's group as a number from 0, or say that the method needs them."""
+        if self.data.groups is None:
+            raise ValueError(
+                f"{type(method).__name__} needs each row's group. Pass fit(..., groups=), such as "
+                "a table of the label and the suspect column. JTT needs none."
+            )
+        return self.data.groups
+
+    def read(self, rows: Tensor) -> Iterator[Batch]:
+        """Yield the rows with these numbers, in order. Every process gets all of them."""
+        return self.data.batches(rows.split(self.batch_size), self.device)
 
 
 class Method(nn.Module):
@@ -36,9 +66,13 @@ class Method(nn.Module):
     def prepare(self, model: nn.Module, x: Tensor, names: Sequence[Hashable] | None) -> None:
         """Check and set up, given a few training rows, and the columns' names if they have any."""
 
-    def training_stages(self, model: nn.Module, data: TrainingRows, epochs: int) -> Iterator[Stage]:
-        """Yield the run's stages. Each is trained before the next is asked for."""
-        yield Stage(model, self, epochs)
+    def training_stages(self, model: nn.Module, training: Training) -> Iterator[Stage]:
+        """Yield the run's stages. Each is trained before the next is asked for.
+
+        Make any buffers before the first ``yield``. What follows it runs again when a run resumes,
+        so it should read nothing that a later stage changes.
+        """
+        yield Stage(model, self, training.epochs)
 
     def start_epoch(self) -> None:
         """Called before each epoch in which this method trains. By default it does nothing."""

@@ -1,6 +1,6 @@
 """The training rows as tensors, served in batches."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -22,12 +22,16 @@ from spurious_utils.train._engine.fingerprint import digest
 
 
 class Batch(NamedTuple):
-    """One step's inputs and labels, with each row's number in the data and its group's number."""
+    """One step's inputs and labels, with each row's number in the data and its group's number.
+
+    With several processes, each has a share of the batch, and ``total`` sums a tensor over them.
+    """
 
     x: Tensor
     y: Tensor
     rows: Tensor
     groups: Tensor | None
+    total: Callable[[Tensor], Tensor] = torch.clone
 
 
 class TrainingRows:

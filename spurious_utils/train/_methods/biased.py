@@ -7,8 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from spurious_utils._torch import class_scores, evaluation_mode, unpacked
-from spurious_utils.train._engine.method import Method, Stage
-from spurious_utils.train._engine.rows import TrainingRows
+from spurious_utils.train._engine.method import Method, Stage, Training
 from spurious_utils.train._methods.vanilla import Vanilla, as_logits, count_classes
 
 
@@ -38,9 +37,9 @@ class UsesBiasedModel(Method):
                 f"The model scores {ours} classes and the biased model {theirs}. Make them equal."
             )
 
-    def training_stages(self, model: nn.Module, data: TrainingRows, epochs: int) -> Iterator[Stage]:
+    def training_stages(self, model: nn.Module, training: Training) -> Iterator[Stage]:
         yield Stage(self.biased, Vanilla(), self.biased_epochs)
-        yield Stage(model, self, epochs)
+        yield Stage(model, self, training.epochs)
 
 
 def features_and_logits(network: nn.Module, x: Tensor) -> tuple[Tensor, Tensor]:

@@ -13,6 +13,7 @@ from spurious_utils._torch import (
     generators_restored,
     unpacked,
 )
+from spurious_utils.train._engine.hardware import device_of
 from spurious_utils.train._engine.method import Method
 
 
@@ -51,6 +52,14 @@ def count_classes(model: nn.Module, x: Tensor, role: str = "model") -> int:
             raise ValueError(
                 f"The {role} fails on rows of shape {tuple(x.shape[1:])}: {error}"
             ) from error
+
+
+def classes_of(model: nn.Module, x: Tensor) -> Tensor:
+    with evaluation_mode(model), torch.no_grad():
+        scores = logits(model, x.to(device_of(model), copy=True))
+    if scores.isnan().any():
+        raise FloatingPointError("The model returns NaN. Check its weights, and the scale of X.")
+    return scores.argmax(1).cpu()
 
 
 def cross_entropy(model: nn.Module, x: Tensor, y: Tensor) -> Tensor:
