@@ -38,7 +38,7 @@ import seaborn as sns
 import torch
 from torch.nn.functional import cross_entropy
 
-from spurious_utils import plots, train
+from spurious_utils import plots, theory, train
 from spurious_utils.data import SyntheticProblem
 from spurious_utils.experiments import load_result
 from spurious_utils.experiments.comparison import choose, error, paired_differences
@@ -49,13 +49,14 @@ plots.use_style()
 # %% [markdown]
 # ## A hard rule and an easy shortcut
 #
-# Here is the table of [chapter 5](05_estimating_c.ipynb) in full, from the paper's Appendix C.1.
+# Here is the table of chapter 5 in full, from the paper's Appendix C.1.
 #
 # - Twenty **core** columns decide the label. Ten give one linear score, and ten give another. Each
 #   score gives a bit, and the label is 1 when the two bits agree.
 # - Ten **noise** columns have nothing to do with the label.
 # - Ten **spurious** columns are centred on $\pm 1$, by class, in a share of the rows: the **rate**
-#   of the shortcut. The target has rate 0.
+#   of the shortcut. The target has rate 0. (Here 0 means a useless shortcut. Chapter 1's rate is
+#   the chance of the label's colour, which is useless at 0.5.)
 #
 # All other values are standard normal. With the paper's *noisy* labels, a score $s$ gives the bit 1
 # with probability $1/(1 + e^{-s})$, so even the best rule often errs, and assumption A2 fails. With
@@ -72,11 +73,12 @@ source = problem.sample(1000, rate=1.0, seed=1)  # held out
 target = problem.sample(1000, rate=0, seed=2)
 
 # %% tags=["hide-input"]
-figure, panels = plt.subplots(1, 3, figsize=(6.8, 2.6))
+# Draw the core scores and the spurious columns.
+figure, panels = plt.subplots(1, 3, figsize=(6, 2.5))
 views = {
-    "core, in both domains": (source[0][:, :20].reshape(-1, 2, 10), source[1]),
-    "spurious, in the source": (source[0][:, 30:].reshape(-1, 2, 5), source[1]),
-    "spurious, in the target": (target[0][:, 30:].reshape(-1, 2, 5), target[1]),
+    "core, both domains": (source[0][:, :20].reshape(-1, 2, 10), source[1]),
+    "spurious, source": (source[0][:, 30:].reshape(-1, 2, 5), source[1]),
+    "spurious, target": (target[0][:, 30:].reshape(-1, 2, 5), target[1]),
 }
 for axes, (title, (halves, labels)) in zip(panels, views.items(), strict=True):
     core = title.startswith("core")
@@ -96,6 +98,8 @@ plots.show(
     figure,
     "Three scatter plots. By the two core scores, the classes fill opposite quadrants. By "
     "the spurious columns they form two clouds in the source, and one mixed cloud in the target.",
+    caption="Figure 6.1. The true rule is hard, and the shortcut is easy but lasts only"
+    " as long as the source.",
 )
 
 # %% [markdown]
@@ -104,12 +108,12 @@ plots.show(
 #
 # ## Three remedies that know the answer
 #
-# [Chapter 3](03_generalisation_bound.ipynb) bounded the target error by source error + $c(\theta)$,
-# which is the error when each row $x$ is replaced by the worst member of its spurious set $S(x)$.
-# Here $S(x)$ is a box: the spurious columns may take any values from $-3$ to $3$. The paper's three
-# *principled* remedies, which we call **informed**, are told $S(x)$ and aim to make that worst case
-# small. A count of mistakes has no useful gradient, so the loss $\ell$ is the **cross-entropy**:
-# minus the logarithm of the probability that the model gives to the true label.
+# Chapter 3 bounded the target error by source error + $c(\theta)$, which is the error when each row
+# $x$ is replaced by the worst member of its spurious set $S(x)$. Here $S(x)$ is a box: the spurious
+# columns may take any values from $-3$ to $3$. The paper's three *principled* remedies, which we
+# call **informed**, are told $S(x)$ and aim to make that worst case small. A count of mistakes has
+# no useful gradient, so the loss $\ell$ is the **cross-entropy**: minus the logarithm of the
+# probability that the model gives to the true label.
 #
 # **Adversarial training** ([Madry and others](../book/bibliography.md)), the paper's equation (12),
 # minimises the worst case itself. At each step an attack searches for the worst member.
@@ -128,7 +132,7 @@ plots.show(
 #
 # **A regularised hypothesis space**, its equation (15), allows only models whose answer is the same
 # all over $S(x)$, so that $c = 0$. For a table that is easy: fix the first layer's weights on the
-# spurious columns at zero. [Chapter 8](08_debiasing.ipynb) pursues the same aim for images, where
+# spurious columns at zero. Chapter 8 pursues the same aim for images, where
 # there are no columns to cut.
 #
 # All three take the same `Box` as the audit.
@@ -149,9 +153,62 @@ def trained(method, data=training):
 
 
 # %% [markdown]
+# ## From the bound to minimum supervision
+#
+# Without $S(x)$ we cannot minimise $c$. The paper's way out is to minimise something larger, which
+# does not require us to say which rule is the shortcut. Suppose that the data hold two rules, $f_d$
+# and $f_p$, and probe the model on the features of *both*. Write $r_p$ for the worst-case loss of
+# chapter 2, when the shortcut's features change, and $r_d$ for the same when the desired rule's do.
+# Since $r_d \ge 0$, the paper's equation (16) follows:
+#
+# $$
+# \begin{aligned}
+# c(\theta) &\le \frac1n \sum_i r_p(\theta, x^{(i)}) \\
+# &\le \frac1n \sum_i \big( r_p(\theta, x^{(i)}) + r_d(\theta, x^{(i)}) \big).
+# \end{aligned} \tag{6.3}
+# $$
+#
+# The last line treats the two rules alike. It asks for a model that stays right when either group
+# of features is taken away, and so must have learnt both. That has a price. Here it is for the
+# shapes and colours of chapter 2.
+
+
+# %%
+def flippable(model, feature):
+    """The share of source points that are wrong for some value of one feature."""
+    points, held = ["000", "010", "101", "111"], {1, 2, 3} - {feature}
+    changed = {x: theory.subcube(x, fixed=held) for x in points}
+    return np.mean([any(model(z) != int(x[0]) for z in changed[x]) for x in points])
+
+
+rule = theory.BooleanFunction.from_rule
+shape, colour = rule(lambda x1, x2, x3: x1), rule(lambda x1, x2, x3: x3)
+total = {f: flippable(f, 3) + flippable(f, 1) for f in theory.all_functions(3)}
+print(f"shape rule {total[shape]}, colour rule {total[colour]}")
+print(f"least of all 256 models {min(total.values())}")
+
+# %% tags=["hide-cell"]
+# Check: the sum cannot tell the two rules apart, and no model does better.
+assert total[shape] == total[colour] == min(total.values()) == 1
+
+# %% [markdown]
+# The desired rule scores no better than the shortcut, because $r_d$ punishes a model for noticing
+# that the shape has changed. No model gets below 1: an object with one class's shape and the
+# other's colour is asked to have both labels. So (6.3) is a motive and not a guarantee. With a
+# smooth loss the best answer on such objects is to hedge, which at least makes the model attend to
+# both features.
+#
+# Three approximations turn (6.3) into an algorithm.
+#
+# | The bound needs | MS uses |
+# |---|---|
+# | the two rules | the current model, which has learnt one of them |
+# | a rule's active set | the features with the steepest gradient |
+# | the worst values there | one random draw |
+#
 # ## Minimum supervision in a few lines
 #
-# Without $S(x)$, MS lets the model point at the features to scramble. For each row:
+# So MS lets the model point at the features to scramble. For each row:
 #
 # 1. Take the gradient of the row's loss with respect to its features.
 # 2. Pick the fraction $\rho$ of features with the largest absolute gradient.
@@ -191,10 +248,17 @@ control = train.RandomFeatures(fraction=0.25, fill="normal", share=0.5)
 methods = {"vanilla": train.Vanilla(), "MS": ms, "random features": control} | informed
 networks = {name: trained(method) for name, method in methods.items()}
 
+# %% tags=["tolerance-0.08"]
 x, y = map(torch.from_numpy, source)
 same = steepest(networks["MS"], x, y, 0.25) == ms.select(networks["MS"], x, y)
-assert same.all(dim=1).float().mean() > 0.98  # rounding can reorder a near tie
-assert abs(error(trained(OurMS()), *target) - error(networks["MS"], *target)) < 0.06
+ours, packaged = error(trained(OurMS()), *target), error(networks["MS"], *target)
+print(f"same picks in {same.all(dim=1).float().mean():.0%} of the rows")
+print(f"target error: ours {ours:.2f}, the package's {packaged:.2f}")
+
+# %% tags=["hide-cell"]
+# Check: our lines agree with the package. Rounding can reorder a near tie.
+assert same.all(dim=1).float().mean() > 0.98
+assert abs(ours - packaged) < 0.06
 
 # %% [markdown]
 # ## Which features does it pick?
@@ -209,12 +273,13 @@ picks = {
     "rate 1": ms.select(networks["MS"], x, y).float().mean(0),
     "rate 0.5": ms.select(weak_ms, x_weak, y_weak).float().mean(0),
 }
-on_core = {rate: often[problem.core].sum() / 10 for rate, often in picks.items()}
-assert on_core["rate 1"] < 0.3 and on_core["rate 0.5"] > on_core["rate 1"] + 0.1
 
 # %% tags=["hide-input"]
+# Draw how often MS picks each column.
+on_core = {rate: often[problem.core].sum() / 10 for rate, often in picks.items()}
+assert on_core["rate 1"] < 0.3 and on_core["rate 0.5"] > on_core["rate 1"] + 0.1
 kinds = {"core": "green", "noise": "sky", "spurious": "vermilion"}
-figure, panels = plt.subplots(1, 2, figsize=(6.8, 2.6), sharey=True)
+figure, panels = plt.subplots(1, 2, figsize=(6, 2.6), sharey=True)
 for axes, (rate, often) in zip(panels, picks.items(), strict=True):
     for kind, hue in kinds.items():
         columns = getattr(problem, kind)
@@ -227,6 +292,8 @@ plots.show(
     figure,
     "How often MS picks each of the 40 columns. At rate 1 it mostly picks spurious "
     "columns. At rate 0.5 it picks core columns more often.",
+    caption="Figure 6.2. MS finds a perfect shortcut unaided. With a weak one it also "
+    "scrambles the core.",
 )
 
 # %% [markdown]
@@ -237,7 +304,7 @@ plots.show(
 # Now score the six models of rate 1. The audit brackets error + $c$ between what an attack reaches
 # and what a verifier proves.
 
-# %% tags=["tolerance-0.12"]
+# %%
 live = pd.DataFrame(
     columns=["source error", "target error", "error + c, attack", "error + c, proved"]
 )
@@ -246,18 +313,26 @@ for name, model in networks.items():
     bracket = report.error + report.c_lower, report.error + report.c_upper
     live.loc[name] = [report.error, error(model, *target), *bracket]
 
+# %% tags=["hide-input", "tolerance-0.12"]
+# Tabulate the six models.
 errors = live["target error"]
 assert errors["MS"] < errors[["vanilla", "random features"]].min() - 0.05
 assert errors[list(informed)].max() < errors["MS"] / 3
 assert live.loc["MS", "error + c, attack"] > 0.95
-live.round(2)
+plots.show_table(
+    live,
+    caption="Table 6.1. MS lowers the target error, but only the informed remedies lower "
+    "the worst case.",
+    formats=".2f",
+    mark=["MS"],
+)
 
 # %% [markdown]
 # MS beats both plain training (*vanilla*) and the control on the target. The informed remedies do
 # far better, and an attack can still flip nearly every answer that MS gives. But this is one seed
 # of one setting, and a kind one: our $\rho$ is exactly the share of spurious columns.
 #
-# ## Figure 3 in full
+# ## The paper's experiment in full
 #
 # The paper's Figure 3 gives each method four bars: source error, target error, error + $c$ and
 # error + $D_\Theta$. We draw it from a [recorded run](../book/long-runs.md),
@@ -270,6 +345,9 @@ live.round(2)
 #   source rows, the *validation* rows.
 # - **Held-out scores.** The bars come from rows that neither training nor the choice has seen.
 #
+# The informed remedies overwrite the only columns that the rate changes. So each of their networks
+# is trained once and scored at all three rates, and its three results are not independent.
+#
 # The choice matters: with weight decay, adversarial training often ends up predicting one class.
 # `fit` warns of such a collapse, and no chosen model has one.
 #
@@ -281,10 +359,13 @@ models["setting"] = models["labels"] + ", rate " + models["rate"].map("{:g}".for
 models = models.sort_values("rate", kind="stable")
 chosen = choose(models, by="source validation error", within=["setting"])
 
+# %% tags=["hide-cell"]
+# Check: weight decay often collapses adversarial training, and no chosen model.
 assert models.query("method == 'adversarial' and dial > 0")["collapsed"].mean() > 0.5
 assert not chosen["collapsed"].any()
 
 # %% tags=["hide-input"]
+# Draw the four bars of each setting.
 every_ms = models[models["method"] == "MS"]
 named = every_ms.assign(method="MS, ρ = " + every_ms["dial"].astype(str))
 vanilla, others = (
@@ -293,21 +374,30 @@ vanilla, others = (
 )
 shown = pd.concat([vanilla, named, others]).sort_values("rate", kind="stable")
 shown = shown.replace("augmentation", "augment. (oracle)")
-plots.show(
-    plots.plot_four_bars(shown, panel="setting"),
-    "Six panels with four bars for each of eight methods. Error plus c reaches 1 for "
-    "vanilla, MS and the control, and is close to the target error for adversarial "
-    "training and the regularised model. Error plus D grows with the rate.",
+frames = {
+    f"Four bars for each of eight methods, with {setting}. Error plus c is near 1 for "
+    "vanilla, MS and the control, and near the target error for adversarial training "
+    "and the regularised model.": plots.plot_four_bars(rows, panel="setting")
+    for setting, rows in shown.groupby("setting")
+}
+plots.show_slider(
+    frames,
+    "Labels and rate",
+    values=sorted(shown["setting"].unique()),
+    start=2,
+    caption="Figure 6.3. Error + c is vacuous for the methods that are not told the "
+    "shortcut, and almost exact for two that are. The slider picks one of six settings.",
 )
 
 # %% [markdown]
 # Bars are means over the seeds, and whiskers are one standard deviation. For the uninformed
-# methods, on the left of each panel, error + $c$ is nearly always a vacuous 1, and error +
+# methods, on the left, error + $c$ is nearly always a vacuous 1, and error +
 # $D_\Theta$ is closer to the target error. For the last two methods error + $c$ is almost exact,
 # while $D_\Theta$ ignores the model and so cannot notice a cure. Augmentation has about their
 # target error, but a much larger worst case.
 
-# %%
+# %% tags=["hide-cell"]
+# Check: what the paragraph above reads from the bars.
 means = chosen.groupby(["method", "setting"]).mean(numeric_only=True)
 uninformed = means.loc[["vanilla", "MS", "random features"]]
 robust = means.loc[["adversarial", "regularised"]]
@@ -328,6 +418,7 @@ assert (worst_case["augmentation"] > worst_case["adversarial"] + 0.1).all()
 # and do not correct for that, so trust a pattern more than a single one.
 
 # %% tags=["hide-input"]
+# Draw the paired differences from vanilla.
 gaps = paired_differences(chosen, against="vanilla", within=["setting"])
 in_order = gaps.loc[models["setting"].unique()].reset_index()
 plots.show(
@@ -337,6 +428,8 @@ plots.show(
     "Paired differences from vanilla in six settings. The three informed remedies lie "
     "left of zero everywhere. MS lies left of zero at rate 1, and right of it for weak "
     "shortcuts with noise-free labels.",
+    caption="Figure 6.4. Informed remedies always help. MS helps only when the shortcut"
+    " is perfect.",
 )
 
 # %% [markdown]
@@ -346,9 +439,10 @@ plots.show(
 #
 # Perhaps we chose $\rho$ badly, since source rows cannot reveal a shortcut. So let every method
 # cheat, and choose its candidate on labelled *target* rows. The table gives MS minus vanilla under
-# both rules. No verdict changes.
+# both rules. The clear differences stay the same.
 
 # %% tags=["hide-input"]
+# Tabulate MS minus vanilla under both rules.
 peeking = choose(models, by="target validation error", within=["setting"])
 rules = {"chosen on the source": chosen, "chosen on the target": peeking}
 ms_gaps = {
@@ -368,7 +462,15 @@ for table in ms_gaps.values():
         "noise-free, rate 0.9",
     }
 assert (gaps.loc[(slice(None), list(informed)), "high"] < 0).all()
-pd.concat(ms_gaps, axis=1).loc[:, (slice(None), ["difference", "low", "high"])].round(3)
+both = pd.concat(ms_gaps, axis=1)
+part = {key: both.xs(key, axis=1, level=1) for key in ["difference", "low", "high"]}
+margin = (part["high"] - part["difference"]).map(" ± {:.3f}".format)
+plots.show_table(
+    part["difference"].map("{:+.3f}".format) + margin,
+    caption="Table 6.2. The target error of MS minus vanilla's, with 95% intervals. "
+    "Choosing on the target does not rescue MS. Clear differences are bold.",
+    mark=part["low"] * part["high"] > 0,
+)
 
 # %% [markdown]
 # ## A map of where MS helps
@@ -378,6 +480,7 @@ pd.concat(ms_gaps, axis=1).loc[:, (slice(None), ["difference", "low", "high"])].
 # error, and a star marks a clear difference.
 
 # %% tags=["hide-input"]
+# Draw the map, and check what the text reads from it.
 plain = models.query("method == 'vanilla' and dial == 0")
 cells = pd.concat(
     [models[models["method"].isin(["MS", "random features"])]]
@@ -390,7 +493,7 @@ maps = {
     for rival in ["vanilla", "random features"]
 }
 
-figure, grid = plt.subplots(2, 2, figsize=(6.6, 4.8), sharex=True, sharey=True)
+figure, grid = plt.subplots(2, 2, figsize=(6, 4.8), sharex=True, sharey=True)
 for row, (rival, table) in zip(grid, maps.items(), strict=True):
     for axes, labels in zip(row, ["noisy", "noise-free"], strict=True):
         part = table.loc[labels]
@@ -406,6 +509,8 @@ plots.show(
     "Four heat maps over the rate and the fraction. Against vanilla, MS is better at "
     "rate 1 and worse at rate 0.5. Against the control it is better at rate 1, and "
     "worse at rate 0.5 unless the fraction is large.",
+    caption="Figure 6.5. MS wins at the highest rate and loses at the lowest. A star "
+    "marks a clear difference.",
 )
 
 for table in maps.values():
@@ -414,27 +519,30 @@ for table in maps.values():
 assert (maps["vanilla"].xs(0.5, level="rate")["low"] > 0).all()
 
 # %% [markdown]
-# Against plain training, MS wins at rate 1 and loses at rate 0.5, whatever $\rho$ is. At rate 1
-# plain training has no reason to learn the core. MS gives it one, and beats the control, so the
-# gradient earns its place. At rate 0.5 the rows without a shortcut already supply that reason, and
-# MS damages the features that we want learnt. With a small $\rho$ it then does more harm than
-# random resampling.
+# Against plain training, MS wins at rate 1 and loses at rate 0.5, at each of the three values of
+# $\rho$ that we tried. At rate 1 plain training has no reason to learn the core. MS gives it one,
+# and beats the control, so the gradient earns its place. At rate 0.5 the rows without a shortcut
+# already supply that reason, and MS damages the features that we want learnt. With a small $\rho$
+# it then does more harm than random resampling.
 #
 # ## Which of the paper's claims held?
 #
-# - *MS consistently beats plain training.* **Held only for the perfect shortcut.** With the weak
-#   one it loses, at every $\rho$ tried.
-# - *MS stays behind a method that knows the shortcut.* **Held** in every setting.
-# - *Error + $c$ is closer to the target error than error + $D_\Theta$.* **Held only for informed
-#   remedies.** For vanilla and MS it is the looser of the two.
+# - *MS consistently beats plain training.* **Not reproduced.** It wins in two settings, both with a
+#   perfect shortcut, and loses in three.
+# - *MS stays behind a method that knows the shortcut.* **Holds** in every setting.
+# - *Error + $c$ is closer to the target error than error + $D_\Theta$.* **Not reproduced.** It is
+#   for the informed remedies, nearly always. For vanilla and MS it is the looser of the two.
+#
+# [Claims](../book/claims.md#how-we-judge) gives the rule behind these verdicts.
 #
 # The paper's text does not state its sizes, network or attack, so its figure may be right in its
 # own setting. We tried one small network, one length of training and three rates, so the rate at
 # which MS starts to pay will differ on your data. If you know the shortcut, use that knowledge, as
-# [chapter 13](13_audit_your_model.ipynb) does for your own model. If you try MS, run the control
-# beside it. [Chapter 7](07_mnist_attacks.ipynb) tries both on images.
+# chapter 13 does for your own model. If you try MS, run the control beside it. Chapter 7 tries both
+# on images.
 
 # %% tags=["hide-cell"]
+# Check: MS is clearly behind augmentation in every setting.
 behind = paired_differences(chosen, against="augmentation", within=["setting"])
 assert (behind.xs("MS", level="method")["low"] > 0).all()
 
@@ -454,10 +562,17 @@ assert (behind.xs("MS", level="method")["low"] > 0).all()
 # </details>
 
 # %% tags=["hide-cell"]
+# Solution 6.1: the errors with noisy labels and rate 1.
 noisy = means.xs("noisy, rate 1", level="setting")
 assert noisy["source error"].idxmin() in ["vanilla", "MS", "random features"]
 assert noisy["error + c"].idxmin() in informed
-noisy[["source error", "target error", "error + c"]].round(2)
+scores = noisy[["source error", "target error", "error + c"]]
+plots.show_table(
+    scores,
+    caption="Table 6.3. The least source error (bold) picks a model that uses the shortcut.",
+    formats=".2f",
+    mark=scores == scores.min(),
+)
 
 # %% [markdown]
 # **Exercise 6.2.** What does MS do with $\rho = 1$ on the whole of each batch? Predict, then run
@@ -470,10 +585,12 @@ noisy[["source error", "target error", "error + c"]].round(2)
 #
 # </details>
 
-# %% tags=["hide-cell"]
+# %% tags=["hide-cell", "tolerance-0.08"]
+# Solution 6.2: resample everything.
 with warnings.catch_warnings(action="ignore", category=train.CollapseWarning):
     guesser = trained(train.MinimumSupervision(fraction=1, fill="normal", share=1))
 assert abs(error(guesser, *target) - 0.5) < 0.08
+print(f"target error {error(guesser, *target):.2f}")
 
 # %% [markdown]
 # **Exercise 6.3.** You know only five of the ten spurious columns, and hide those. How much of the
@@ -487,6 +604,7 @@ assert abs(error(guesser, *target) - 0.5) < 0.08
 # </details>
 
 # %% tags=["hide-cell", "tolerance-0.08"]
+# Solution 6.3: hide half of the spurious columns.
 half = Box(problem.spurious[:5], -3, 3)
 model = trained(train.Regularised(half))
 report = audit(model, *source, spurious=half, time_limit=0)

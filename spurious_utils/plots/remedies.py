@@ -41,7 +41,7 @@ def plot_four_bars(models: pd.DataFrame, *, panel: str) -> Figure:
     if missing := [name for name in (panel, "method", *columns) if name not in models]:
         raise ValueError(f"models lacks the columns {missing}.")
     methods, groups = list(models["method"].unique()), models.groupby(panel, sort=False)
-    figure, panels = _grid(len(groups), height=1.7, extra=1.4)
+    figure, panels = _grid(len(groups), height=1.7, extra=2.2)
     for axes, (title, rows) in zip(panels, groups, strict=True):
         by_method = rows.groupby("method")
         for index, (bar, column) in enumerate(zip(_BARS, columns, strict=True)):
@@ -75,7 +75,7 @@ def plot_four_bars(models: pd.DataFrame, *, panel: str) -> Figure:
     figure.supylabel("share of held-out rows", fontsize="medium")
     handles = [bars for bars in panels[0].containers if isinstance(bars, BarContainer)]
     marks = [line for line in panels[0].lines if line.get_marker() == "o"]
-    figure.legend(handles=[*handles, *marks], loc="outside upper center", ncols=2 + len(marks))
+    figure.legend(handles=[*handles, *marks], loc="outside upper center", ncols=2)
     return figure
 
 
@@ -116,7 +116,7 @@ def plot_differences(differences: pd.DataFrame, *, panel: str, label: str) -> Fi
 def _grid(count: int, *, height: float, extra: float) -> tuple[Figure, list[Axes]]:
     columns = min(count, 2)
     rows = math.ceil(count / columns)
-    size = (6.8, rows * height + extra)
+    size = (4.4 + 0.8 * columns, rows * height + extra)
     figure, grid = plt.subplots(rows, columns, figsize=size, sharey=True, squeeze=False)
     for spare in grid.flat[count:]:
         spare.remove()
