@@ -42,7 +42,7 @@ from spurious_utils import plots, theory, train
 from spurious_utils.data import SyntheticProblem
 from spurious_utils.experiments import load_result
 from spurious_utils.experiments.comparison import choose, error, paired_differences
-from spurious_utils.shortcuts import Box, audit
+from spurious_utils.shortcuts import Box, audit, divergence
 
 plots.use_style()
 
@@ -524,6 +524,83 @@ assert (maps["vanilla"].xs(0.5, level="rate")["low"] > 0).all()
 # and beats the control, so the gradient earns its place. At rate 0.5 the rows without a shortcut
 # already supply that reason, and MS damages the features that we want learnt. With a small $\rho$
 # it then does more harm than random resampling.
+#
+# ## Turn the shortcut up
+#
+# Back to the two bounds: what does each respond to? We train plainly at six rates, and set each
+# network beside the adversarially trained one. That one overwrites the spurious columns, so the
+# rate of its training rows does not matter. This is one seed, with noise-free labels.
+
+# %%
+records, samples = [], {}
+for rate in [0, 0.2, 0.4, 0.6, 0.8, 1]:
+    X_source, y_source = samples[rate] = problem.sample(1000, rate=rate, seed=1)
+    D = divergence(X_source, target[0])
+    plain = trained(train.Vanilla(), problem.sample(5000, rate=rate, seed=0))
+    for name, model in {
+        "vanilla": plain,
+        "adversarial": networks["adversarial"],
+    }.items():
+        report = audit(model, X_source, y_source, spurious=box, time_limit=0)
+        sums = report.error + report.c_upper, report.error + D
+        records.append((name, rate, report.error, error(model, *target), *sums))
+
+quantities = ["source error", "target error", "error + c", "error + D"]
+by_rate = pd.DataFrame(records, columns=["method", "rate", *quantities])
+by_rate = by_rate.set_index(["method", "rate"])
+
+# %% tags=["hide-input", "tolerance-0.12"]
+# Draw one frame for each rate.
+frames = {}
+for rate, (X_source, y_source) in samples.items():
+    figure, panels = plt.subplot_mosaic(
+        [["rows", "rows"], ["vanilla", "adversarial"]],
+        figsize=(5.6, 5),
+        height_ratios=[1, 2.6],
+    )
+    shortcut = X_source[:, problem.spurious].mean(axis=1)
+    for label, ink in enumerate(["charcoal", "green"]):
+        look = {"color": plots.PALETTE[ink], "alpha": 0.6, "lw": 0}
+        values, bins = shortcut[y_source == label], np.linspace(-2, 2, 41)
+        panels["rows"].hist(values, bins, label=f"class {label}", **look)
+    panels["rows"].set(ylim=(0, 100), yticks=[], ylabel="rows")
+    panels["rows"].set_xlabel(f"mean of the spurious columns at rate {rate:g}")
+    panels["rows"].legend(loc="upper center", ncols=2, borderpad=0)
+    for name in ["vanilla", "adversarial"]:
+        axes, lines = panels[name], by_rate.loc[name]
+        axes.axvline(rate, color=plots.PALETTE["grey"], lw=1)
+        for quantity, marker in zip(quantities, "os^D", strict=True):
+            ink, now = plots.COLORS[quantity], lines.loc[rate, quantity]
+            axes.plot(lines[quantity], color=ink, lw=1.2)
+            axes.plot(
+                rate, now, marker, color=ink, ms=7, label=f"{quantity}: {now:.2f}"
+            )
+        axes.set(title=name, xlabel="rate", xlim=(-0.06, 1.06), ylim=(-0.05, 1.1))
+        axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.28), reverse=True)
+    alt = f"The spurious columns, and four errors against the rate, marked at {rate:g}."
+    frames[alt] = figure
+plots.show_slider(
+    frames,
+    "Rate of the shortcut",
+    values=list(samples),
+    start=4,
+    caption="Figure 6.6. Error + D follows the data: it climbs with the rate for both "
+    "networks. Error + c, here its proved upper end, follows the model: it is high for "
+    "the plain network at every rate, and stays near the target error for the cured one.",
+)
+
+# %% tags=["hide-cell"]
+# Check: error + D follows the data, and error + c the model.
+plain, cured = by_rate.loc["vanilla"], by_rate.loc["adversarial"]
+assert all(rows["error + D"].diff().min() > -0.03 for rows in (plain, cured))
+assert cured.loc[1, "error + D"] > 0.65 and plain["error + c"].min() > 0.7
+assert (cured["error + c"] - cured["target error"]).abs().max() < 0.05
+
+# %% [markdown]
+# Move the slider to rate 0. There is no shortcut, and the plain network does well on the target.
+# Its error + $c$ is still high: nothing taught it to ignore those columns, and the worst corner of
+# the box sets all ten to extremes at once. So a large $c$ says that a model *can* be misled, and
+# not that this target misleads it.
 #
 # ## Which of the paper's claims held?
 #
