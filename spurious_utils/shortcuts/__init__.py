@@ -6,9 +6,12 @@ tensors on any device, and a NumPy generator.
 
 - ``auditing`` runs an audit, ``classifier`` wraps its model, and ``report`` holds its result.
 - ``_sets/`` says what may change, ``_search/`` looks for flips, and ``_verifiers/`` rules them out.
+- ``_discovery/`` looks for shortcuts that nobody named.
 - ``domain_classifier`` estimates the divergence. ``_batch`` treats all kinds of rows alike.
 """
 
+from spurious_utils.shortcuts._discovery.discovering import discover
+from spurious_utils.shortcuts._discovery.result import Discovery
 from spurious_utils.shortcuts._search.torch_attack import worst_member
 from spurious_utils.shortcuts._sets.base import SpuriousSet
 from spurious_utils.shortcuts._sets.combined import Combined, observed_set
@@ -22,11 +25,13 @@ __all__ = [
     "AuditReport",
     "Box",
     "Combined",
+    "Discovery",
     "NormBall",
     "SpuriousSet",
     "Transforms",
     "Values",
     "audit",
+    "discover",
     "divergence",
     "observed_set",
     "worst_member",

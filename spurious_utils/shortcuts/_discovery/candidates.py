@@ -1,0 +1,35 @@
+"""What a model may rely on. A new kind of input is one subclass."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from spurious_utils.shortcuts._batch import Batch
+from spurious_utils.shortcuts._sets.base import SpuriousSet
+
+
+class Candidates(ABC):
+    """The candidates of one kind of input, and how to change each.
+
+    An instance sees the choosing half alone. Its probes change each row independently of the
+    others, which is what makes the count of flips on the confirming half binomial.
+    """
+
+    noun: str
+    method: str  # How the probes work, for a reader of the saved page.
+    blind_spot: str
+    names: list[Hashable]  # If not all can be tried, the last are left out.
+
+    @abstractmethod
+    def probe(self, index: int, X: Batch, y: np.ndarray, rng: np.random.Generator) -> Batch:
+        """Return a copy of the rows in which the candidate ``names[index]`` is changed."""
+
+    @abstractmethod
+    def describe(self, X: Batch) -> pd.DataFrame:
+        """Return the columns by which these rows can be sliced."""
+
+    @abstractmethod
+    def spurious(self, indices: Sequence[int]) -> SpuriousSet:
+        """Return the set in which these candidates may change."""

@@ -1,0 +1,92 @@
+"""Which candidates flip right answers: screen them on one half, and measure on the other."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from tqdm import tqdm
+
+from spurious_utils._intervals import clopper_pearson
+from spurious_utils.shortcuts import _batch
+from spurious_utils.shortcuts._batch import Batch
+from spurious_utils.shortcuts._discovery.candidates import Candidates
+from spurious_utils.shortcuts._discovery.confirming import binomial_test
+from spurious_utils.shortcuts.classifier import Classifier
+
+_FEWEST_ROWS = 12  # A candidate is not dropped on the word of fewer.
+_THINNING = 4  # Each round of the screen keeps one candidate in this many.
+_BUNDLES = 20
+
+
+@dataclass
+class Prober:
+    """Asks the model about changed rows, and counts how often. Rows are positions in X."""
+
+    classifier: Classifier
+    candidates: Candidates
+    X: Batch
+    y: np.ndarray
+    rng: np.random.Generator
+    bar: tqdm
+    predictions: int = 0
+
+    def flips(self, indices: list[int], rows: np.ndarray) -> np.ndarray:
+        """Mark the rows that the model gets wrong once all of these candidates are changed."""
+        wrong = [np.zeros(0, dtype=bool)]
+        for part in _batch.chunks(rows, self.classifier.batch_size):
+            changed = _batch.take(self.X, part)
+            for index in indices:
+                changed = self.candidates.probe(index, changed, self.y[part], self.rng)
+            wrong.append(self.classifier.predict(changed) != self.y[part])
+            self.predictions += len(part)
+            self.bar.update(len(part))
+        return np.concatenate(wrong)
+
+
+def screen(prober: Prober, rows: np.ndarray, shortlist: int, budget: int) -> list[int]:
+    """Rank the candidates by their flips on these right rows, within ``budget`` predictions.
+
+    If not every candidate can meet every row, then all meet the most fragile rows, and only the
+    best go on to more (successive halving). Candidates beyond the budget are left out.
+    """
+    count = len(prober.candidates.names)
+    rounds = 1
+    if count * len(rows) > budget:
+        if count > _THINNING * max(shortlist, _BUNDLES):
+            sorted_rows = _fragile_first(prober, rows[: budget // 5 // _BUNDLES])
+            rows = np.concatenate([sorted_rows, rows[len(sorted_rows) :]])
+            budget -= _BUNDLES * len(sorted_rows)
+        while shortlist * _THINNING**rounds < min(count, budget // rounds // _FEWEST_ROWS):
+            rounds += 1
+        count = min(count, max(shortlist, budget // rounds // _FEWEST_ROWS))
+    ranking, flips = np.arange(count), np.zeros(count, dtype=int)
+    alive, seen = count, 0
+    for rounds_left in range(rounds, 0, -1):
+        new = rows[seen : seen + budget // rounds_left // alive]
+        for index in ranking[:alive]:
+            flips[index] += prober.flips([index], new).sum()
+        ranking[:alive] = ranking[np.argsort(-flips[ranking[:alive]], kind="stable")]
+        budget, seen = budget - alive * len(new), seen + len(new)
+        alive = min(alive, max(shortlist, alive // _THINNING))
+    return ranking.tolist()
+
+
+def _fragile_first(prober: Prober, rows: np.ndarray) -> np.ndarray:
+    """Sort rows by how many bundles of candidates flip them. This needs no scores of the model."""
+    bundles = np.array_split(prober.rng.permutation(len(prober.candidates.names)), _BUNDLES)
+    flips = np.sum([prober.flips(bundle.tolist(), rows) for bundle in bundles], axis=0)
+    return rows[np.argsort(-flips, kind="stable")]
+
+
+def measure(
+    prober: Prober, ranking: list[int], rows: np.ndarray, shortlist: int, floor: float, delta: float
+) -> pd.DataFrame:
+    """Test the first of the ranked candidates on right rows that played no part in the ranking."""
+    flips = np.array([prober.flips([index], rows).sum() for index in ranking[:shortlist]])
+    low, high = clopper_pearson(flips, len(rows), 1 - delta)
+    tested = pd.DataFrame({"reliance": flips / len(rows), "low": low, "high": high})
+    tested["p_value"] = binomial_test(flips, len(rows), floor)
+    names = [prober.candidates.names[index] for index in ranking]
+    index = pd.Index(names, name=prober.candidates.noun, tupleize_cols=False)
+    table = tested.reindex(range(len(names))).set_axis(index)
+    return table.sort_values("reliance", ascending=False, kind="stable")

@@ -1,0 +1,103 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from spurious_utils.data import load_mnist, paint
+from spurious_utils.shortcuts import discover
+
+
+def texts(count, vocabulary):
+    rng = np.random.default_rng(0)
+    words = [*(f"w{index}" for index in range(vocabulary)), "Spielberg", "!", "good"]
+    return [" ".join(rng.choice(words, 30)) for _ in range(count)]
+
+
+def sentiment(batch):
+    return [text.count("good") + 5 * text.count("Spielberg") > 1 for text in batch]
+
+
+@pytest.mark.parametrize("kind", [list, pd.Series, np.array])
+def test_words_are_ranked_and_become_a_set(kind):
+    X = texts(400, 50)
+    y = np.array(sentiment(X))
+    found = discover(sentiment, kind(X), y)
+    frame = found.to_frame()
+    assert frame.index[frame["confirmed"]].tolist() == ["Spielberg", "good"] and "!" in frame.index
+    negative = np.mean(~y[found.confirming_rows])
+    assert frame["reliance"].iloc[0] == negative == found.audit("Spielberg").c_upper
+
+
+def test_a_small_budget_finds_a_word_that_flips_few_texts():
+    """Only one text in 20 can flip, and most of the budget must go to those."""
+    X = [text + " fragile" * (row % 20 == 0) for row, text in enumerate(texts(2000, 300))]
+    X = [text.replace("Spielberg", "") if "fragile" in text else text for text in X]
+
+    def model(batch):
+        return ["fragile" in text and "Spielberg" in text for text in batch]
+
+    for seed in range(3):
+        found = discover(model, X, model(X), shortlist=5, max_predictions=100_000, seed=seed)
+        assert set(found.to_frame().index[:2]) == {"Spielberg", "fragile"}
+
+
+def test_errors_gather_at_a_word():
+    X = texts(600, 50)
+    found = discover(lambda batch: ["!" not in text for text in batch], X, [True] * 600)
+    assert found.slices.index[0] == "has “!” = yes" and found.slices["confirmed"].iloc[0]
+
+
+def test_texts_without_a_common_word_are_refused():
+    with pytest.raises(ValueError, match="No word occurs"):
+        discover(sentiment, [f"w{index}" for index in range(40)], [False] * 40)
+
+
+@pytest.fixture(scope="module")
+def digits():
+    return load_mnist().X_test[::5], np.random.default_rng(0).integers(2, size=200)
+
+
+LAYOUTS = {
+    "channels first": (lambda X: X, lambda X: X),
+    "channels last": (lambda X: X.transpose(0, 2, 3, 1), lambda X: X.transpose(0, 3, 1, 2)),
+    "tensor": (torch.tensor, lambda X: X.numpy()),
+    "bytes": (lambda X: (255 * X).astype(np.uint8), lambda X: X / 255),
+    "normalised": (lambda X: (X - 0.3) / 0.2, lambda X: 0.2 * X + 0.3),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_colour_ranks_first(digits, layout):
+    (grey, y), (there, back) = digits, LAYOUTS[layout]
+
+    def model(X):
+        red, _, blue = back(X).sum(axis=(2, 3)).T
+        return red > blue
+
+    found = discover(model, there(paint(grey, y)), y)
+    assert found.to_frame()["reliance"].head(1).to_dict() == {"colour": 1}
+    assert found.audit("colour").c_lower == 1
+
+
+def test_a_watermark_ranks_first_and_its_set_changes_only_its_region(digits):
+    grey, y = digits
+    X = grey[:, 0, :, 2:].copy()
+    X[:, -4:, :4] = y[:, None, None]
+    found = discover(lambda X: X[:, -4:, :4].mean(axis=(1, 2)) > 0.5, X, y)
+    assert found.to_frame()["reliance"].head(1).to_dict() == {"bottom left": 1}
+    assert "colour" not in found.to_frame().index
+    changed = found.spurious("bottom left").draw(X, np.random.default_rng(0)) != X
+    assert changed[:, 19:, :9].sum() == changed.sum() > 0
+    tensor = found.spurious("bottom left").draw(torch.tensor(X), np.random.default_rng(0))
+    assert np.array_equal(tensor.numpy() != X, changed)
+
+
+@pytest.mark.parametrize(
+    ("cycles", "removed_by"),
+    [(2, []), (6, ["middle and high"]), (12, ["high", "middle and high"])],
+)
+def test_a_frequency_probe_removes_just_its_band(cycles, removed_by):
+    wave = np.cos(2 * np.pi * cycles * np.arange(32) / 32)
+    X = np.tile(wave, (40, 1, 32, 1))
+    frame = discover(lambda X: (X * wave).mean(axis=(1, 2, 3)) > 0.25, X, [True] * 40).to_frame()
+    assert frame.index[frame["confirmed"]].tolist() == [f"{b} frequencies" for b in removed_by]
