@@ -66,3 +66,10 @@ def flatten(X: Batch) -> Batch:
 
 def width(X: Batch) -> int:
     return int(np.prod(X.shape[1:]))
+
+
+def bytes_in_row(X: Batch) -> int:
+    """Return the average size of an array's or a tensor's rows. A character counts as a byte."""
+    if not is_tensor(X) and X.dtype == object:
+        return 1 + sum(len(str(cell)) for cell in X.flat) // len(X)
+    return X.nbytes // len(X)

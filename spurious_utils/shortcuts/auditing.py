@@ -7,15 +7,18 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from spurious_utils._checks import check_count
-from spurious_utils._inputs import Rows, column_names, read_rows
+from spurious_utils._inputs import Rows
+from spurious_utils._pages import versions
+from spurious_utils._progress import bars_shown
 from spurious_utils._torch import generators_restored, seed_generators
 from spurious_utils.shortcuts import _batch
-from spurious_utils.shortcuts._search.ledger import Effort, Ledger
-from spurious_utils.shortcuts._search.stages import search
+from spurious_utils.shortcuts._report.setup import Setup, describe_model, describe_set
+from spurious_utils.shortcuts._rows.domain import Domain, Job, named_columns
+from spurious_utils.shortcuts._rows.stream import most_rows_at_once
+from spurious_utils.shortcuts._search.ledger import Effort
 from spurious_utils.shortcuts._sets.base import SpuriousSet
-from spurious_utils.shortcuts._sets.combined import is_combined
-from spurious_utils.shortcuts.classifier import Classifier, wrap
-from spurious_utils.shortcuts.domain_classifier import aligned, divergence
+from spurious_utils.shortcuts.classifier import wrap
+from spurious_utils.shortcuts.domain_classifier import divergence
 from spurious_utils.shortcuts.report import AuditReport
 from spurious_utils.theory.phi import phi_finite
 
@@ -23,7 +26,7 @@ from spurious_utils.theory.phi import phi_finite
 def audit(
     model: object,
     X: Rows,
-    y: ArrayLike,
+    y: ArrayLike | None = None,
     *,
     spurious: SpuriousSet,
     X_target: Rows | None = None,
@@ -34,6 +37,7 @@ def audit(
     time_limit: float = 60.0,
     batch_size: int = 512,
     seed: int = 0,
+    progress: bool = True,
 ) -> AuditReport:
     """Measure how much of a model's accuracy depends on changes that should not matter.
 
@@ -57,13 +61,20 @@ def audit(
 
     Parameters
     ----------
-    model : fitted scikit-learn classifier or pipeline, torch module, or function
+    model : fitted scikit-learn classifier, torch module, Hugging Face pipeline, or function
         A module returns one score for each class, or one logit or probability for two: alone,
         first in a tuple, or as the ``logits`` of a dict or an object. It runs in evaluation
         mode and is left as it was. A function takes a batch and returns labels or class scores.
-    X, y : array, DataFrame or tensor, and labels
+    X : array, DataFrame, tensor, list or Series of texts, Dataset or DataLoader
         Source rows that played no part in training the model, or in choosing it or the spurious
-        set. For a model that returns scores, the labels are 0, 1, 2 and so on.
+        set. Texts reach the model as a list, and none is predicted twice, so a text model must
+        give one text one answer. A Dataset is read once, ``batch_size`` rows at a time. Its
+        samples are ``(input, label, ...)``, dicts of those, or inputs alone. A DataLoader's
+        shuffling is undone, so that row i is the Dataset's sample i.
+    y : labels, optional
+        For a model that returns scores, 0, 1, 2 and so on. For a Hugging Face pipeline, its
+        names for the classes, or their numbers. If neither y nor the samples give labels, the
+        predictions stand in, and c(θ) is the share of decisions that can change.
     spurious : SpuriousSet
         How a row may change without changing its label. For a module, transforms get tensors
         unless X is a DataFrame.
@@ -79,8 +90,10 @@ def audit(
         Seconds for settling a network's rows after the linear bounds, on the source rows and
         again on the target rows. 0 stops at the linear bounds.
     batch_size : int
-        The most rows that the model gets at once.
+        The most rows that the model gets at once. A DataLoader's own is kept if it is lower.
     seed : int
+    progress : bool
+        Whether slow work shows a bar.
 
     Returns
     -------
@@ -103,8 +116,8 @@ def audit(
     """
     if not isinstance(spurious, SpuriousSet):
         raise TypeError(
-            "spurious must be a Box, NormBall, Values, Combined, Transforms or your own "
-            f"SpuriousSet, such as Box(columns, low, high). It is {spurious!r}."
+            "spurious must be a Box, NormBall, Values, Combined, Transforms, Append, Swap or your "
+            f"own SpuriousSet, such as Box(columns, low, high). It is {spurious!r}."
         )
     if y_target is not None and X_target is None:
         raise ValueError("y_target was given without X_target. Give both.")
@@ -114,81 +127,65 @@ def audit(
     check_count("seed", seed, least=0)
     if not time_limit >= 0:
         raise ValueError(f"time_limit must be 0 or more seconds, not {time_limit}.")
-    rng = np.random.default_rng(seed)
-    classifier, effort = wrap(model, batch_size), Effort(draws, steps, time_limit, rng)
-    with generators_restored(), classifier.evaluating():
+    phi_finite(1, 1, delta=delta)  # It refuses a bad delta, which should not wait for the search.
+    classifier = wrap(model, most_rows_at_once(X, batch_size))
+    effort = Effort(draws, steps, time_limit, np.random.default_rng(seed))
+    job = Job(classifier, spurious, effort, batch_size, has_target=X_target is not None)
+    with generators_restored(), classifier.evaluating(), bars_shown(progress):
         seed_generators(int(seed))
-        # Everything that can be refused is refused before the search starts.
-        rows, target_rows = _prepare(classifier, spurious, X, X_target)
-        phi = phi_finite(1, len(rows), delta=delta)
-        source = Ledger(classifier, rows, *classifier.check(rows, y, ("X", "y")), effort)
-        notes = _outside_notes(spurious, rows, "rows")
-        estimate, target = None, None
-        if X_target is not None:
-            notes += _outside_notes(spurious, target_rows, "target rows")
-            if y_target is not None:
-                checked = classifier.check(target_rows, y_target, ("X_target", "y_target"))
-                target = Ledger(classifier, target_rows, *checked, effort)
-            estimate = divergence(rows, target_rows, seed=seed)
-        search(source, spurious)
-        if target is not None:
-            search(target, spurious)
+        source = Domain(job, X, y)
+        if y_target is not None and not source.labelled:
+            raise ValueError("y_target was given without y. Give labels for both, or for neither.")
+        target = None if X_target is None else Domain(job, X_target, y_target, source)
+        source.search()
+        if target:
+            target.search()
+    setup = Setup(
+        model=describe_model(model),
+        changes=tuple(describe_set(spurious)),
+        names_columns=source.layout.ndim == 2 and bool(named_columns(spurious)),
+        settings=dict(delta=delta, draws=draws, steps=steps, time_limit=time_limit, seed=seed),
+        versions=versions(),
+    )
+    report = _report(source, setup, delta, classifier.notes())
+    if target is None:
+        return report
+    estimate = divergence(source.sample, target.sample, seed=seed)
+    report = replace(report, divergence=estimate, notes=(*report.notes, *target.notes()))
+    return _with_target(report, target) if target.labelled else report
 
-    flipped_rows, members, flipped_to = source.flips()
-    if _batch.is_tensor(members) and not _batch.is_tensor(X):
+
+def _report(source: Domain, setup: Setup, delta: float, model_notes: list[str]) -> AuditReport:
+    verdict, labels, prediction, flipped_to = source.tally.columns()
+    originals, members = source.tally.examples()
+    if _batch.is_tensor(members) and not source.gives_tensors:
         members = _batch.to_numpy(members)
-    stages = pd.DataFrame(source.stages, columns=["stage", "rows", "c_lower", "c_upper", "seconds"])
-    report = AuditReport(
-        error=source.share("wrong"),
-        c_lower=source.share("flipped"),
-        c_upper=source.share("flipped", "unknown"),
-        phi=phi,
+    notes = [*source.tally.notes(), *source.notes(), *model_notes]
+    if len(members) < len(flipped_to):
+        notes.append(f"To save memory, flipping_inputs holds the first {len(members):,} flips.")
+    return AuditReport(
+        error=_share(verdict, "wrong"),
+        c_lower=_share(verdict, "flipped"),
+        c_upper=_share(verdict, "flipped", "unknown"),
+        phi=phi_finite(1, len(verdict), delta=delta),
         delta=delta,
-        verdict=source.verdict,
-        flipped_rows=flipped_rows,
+        verdict=verdict,
+        flipped_rows=np.flatnonzero(verdict == "flipped"),
         flipping_inputs=members,
         flipped_to=flipped_to,
-        stages=stages.set_index("stage"),
-        notes=(*source.notes, *notes),
-        divergence=estimate,
+        stages=source.tally.stages(),
+        notes=tuple(notes),
+        labelled=source.labelled,
+        _answers=pd.DataFrame({"label": labels, "prediction": prediction}, source.index),
+        _originals=originals,
+        _setup=setup,
     )
-    return report if target is None else _with_target(report, target)
 
 
-def _prepare(classifier: Classifier, spurious: SpuriousSet, X: Rows, X_target: Rows) -> list[Rows]:
-    """Return the source and target rows as the set will see them, with their columns matched."""
-    tables = {"X": read_rows(X, "X")}
-    if X_target is not None:
-        tables["X_target"] = aligned(read_rows(X_target, "X_target"), tables["X"])
-    parts = [spurious.listed, spurious.ranged] if is_combined(spurious) else [spurious]
-    columns = [column for part in parts for column in np.ravel(getattr(part, "columns", []))]
-    by_name = columns and (classifier.fitted_names or any(isinstance(c, str) for c in columns))
-    if not isinstance(X, pd.DataFrame) and column_names(tables["X"]) and not by_name:
-        # The user's own functions get a polars or Arrow table as an array.
-        tables = {name: _batch.to_numpy(classifier.inputs(rows)) for name, rows in tables.items()}
-    given = column_names(tables["X"])
-    tables = {name: classifier.prepare(rows, name) for name, rows in tables.items()}
-    fitted = column_names(tables["X"])
-    if given and given != fitted and not set(columns) <= set(given):
-        raise ValueError(
-            f"The module was trained on columns in the order {fitted}, and X has another. Name "
-            "the spurious columns, since a position could mean either, or put X in that order."
-        )
-    return [tables["X"], tables.get("X_target")]
-
-
-def _outside_notes(spurious: SpuriousSet, X: _batch.Batch, name: str) -> list[str]:
-    if not (count := spurious._outside(X).sum()):
-        return []
-    return [
-        f"{count:,} of the {len(X):,} {name} have values outside the spurious set. The bound does "
-        "not cover a target that gives such values to other rows; widen the set if it may."
-    ]
-
-
-def _with_target(report: AuditReport, target: Ledger) -> AuditReport:
-    error = target.share("wrong")
-    notes = [f"On the target: {note}" for note in target.notes if note not in report.notes]
+def _with_target(report: AuditReport, target: Domain) -> AuditReport:
+    verdict = target.tally.columns()[0]
+    error = _share(verdict, "wrong")
+    notes = [f"On the target: {note}" for note in target.tally.notes() if note not in report.notes]
     if error > report.bound:
         notes.append(
             "The target error is above the bound. Unless that is chance, the target differs in "
@@ -197,7 +194,11 @@ def _with_target(report: AuditReport, target: Ledger) -> AuditReport:
     return replace(
         report,
         target_error=error,
-        q_lower=target.share("flipped"),
-        q_upper=target.share("flipped", "unknown"),
+        q_lower=_share(verdict, "flipped"),
+        q_upper=_share(verdict, "flipped", "unknown"),
         notes=(*report.notes, *notes),
     )
+
+
+def _share(verdict: np.ndarray, *names: str) -> float:
+    return float(np.isin(verdict, names).mean())

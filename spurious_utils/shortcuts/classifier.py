@@ -1,8 +1,8 @@
 """One way to ask any supported model for labels, and the checks on what it is given."""
 
 import sys
-from collections.abc import Hashable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,12 +11,17 @@ from sklearn.base import BaseEstimator, is_regressor
 from sklearn.exceptions import NotFittedError
 
 from spurious_utils._inputs import column_names, match_columns, read_labels, read_rows, to_numbers
+from spurious_utils._progress import progress_bar
 from spurious_utils._torch import Squash, class_scores, evaluation_mode, final_squash, unpacked
 from spurious_utils.shortcuts import _batch
 from spurious_utils.shortcuts._batch import Batch
+from spurious_utils.shortcuts._models.hugging_face import Pipeline, is_pipeline, top_labels
+from spurious_utils.shortcuts._models.texts import TextMemory, is_texts
 
 if TYPE_CHECKING:
     import torch
+
+_FAILURES = (ValueError, RuntimeError, TypeError, IndexError, KeyError, AttributeError)
 
 
 class Classifier:
@@ -25,14 +30,15 @@ class Classifier:
     def __init__(self, model: Any, batch_size: int) -> None:
         self.model, self.batch_size = model, batch_size
         self.fitted_names = _fitted_names(model)
+        self._memory, self._is_checked = TextMemory(), False
+        self._text_form: Callable[[np.ndarray], object] = list
 
-    @contextmanager
-    def evaluating(self) -> Iterator[None]:
-        yield
+    def evaluating(self) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def inputs(self, X: Batch) -> Batch:
         """Return a copy of X that the model can take."""
-        return _batch.copy(X)
+        return self._text_form(X) if is_texts(X) else _batch.copy(X)
 
     def outputs(self, X: Batch) -> np.ndarray:
         """Return the labels or scores of one batch."""
@@ -60,8 +66,15 @@ class Classifier:
         return _labels_from(self.all_outputs(X))
 
     def all_outputs(self, X: Batch) -> np.ndarray:
-        batches = _batch.chunks(np.arange(len(X)), self.batch_size)
-        return np.concatenate([self.outputs(_batch.take(X, rows)) for rows in batches])
+        """Return the outputs of any number of rows. No text is predicted twice."""
+        return self._memory.outputs(X, self._in_batches) if is_texts(X) else self._in_batches(X)
+
+    def doubt(self) -> str:
+        """Say why the answers so far can prove nothing, if there is a reason."""
+        return "the model draws random numbers" if self._memory.is_random else ""
+
+    def notes(self) -> list[str]:
+        return []
 
     def prepare(self, X: object, name: str) -> Batch:
         """Return X as the spurious set will see it."""
@@ -71,26 +84,60 @@ class Classifier:
         return X
 
     def check(self, X: Batch, y: object, names: tuple[str, str]) -> tuple[np.ndarray, np.ndarray]:
-        """Return the labels and the model's predictions, once they are seen to match."""
+        """Return the labels and the model's predictions, once they are seen to match.
+
+        With no labels, the predictions stand in for them.
+        """
         x_name, y_name = names
-        y = read_labels(y, len(X), y_name)
+        labels = None if y is None else self._read_labels(y, len(X), y_name)
         try:
-            outputs = self._first_outputs(X)
+            if not self._is_checked:
+                self._try_out(X)
+            outputs = self._with_progress(X)
         except NotFittedError as error:
             raise NotFittedError("The model is not fitted. Call model.fit first.") from error
-        except (ValueError, RuntimeError, TypeError, IndexError, KeyError) as error:
+        except _FAILURES as error:
             raise ValueError(
                 f"The model cannot classify {x_name}, of shape {tuple(X.shape)}: {error}"
             ) from error
-        self._check_labels(y, outputs, y_name)
-        return y, _labels_from(outputs)
+        prediction = _labels_from(outputs)
+        labels = prediction if labels is None else labels
+        self._check_labels(labels, outputs, y_name)
+        self._is_checked = True
+        return labels, prediction
 
-    def _first_outputs(self, X: Batch) -> np.ndarray:
-        return self.all_outputs(X)
+    def _read_labels(self, y: object, rows: int, name: str) -> np.ndarray:
+        return read_labels(y, rows, name)
+
+    def _try_out(self, X: Batch) -> None:
+        """Texts go as a list, unless the model was written for an array or a Series."""
+        if not is_texts(X):
+            return
+        failures = []
+        for form in (list, np.copy, pd.Series):
+            self._text_form = form
+            try:
+                self.all_outputs(X[: self.batch_size])
+                return
+            except _FAILURES as error:
+                failures.append(error)
+        raise failures[0]
+
+    def _with_progress(self, X: Batch) -> np.ndarray:
+        outputs = []
+        with progress_bar(len(X), "predictions") as bar:
+            for rows in _batch.chunks(np.arange(len(X)), self.batch_size):
+                outputs.append(self.all_outputs(_batch.take(X, rows)))
+                bar.update(len(rows))
+        return np.concatenate(outputs)
+
+    def _in_batches(self, X: Batch) -> np.ndarray:
+        batches = _batch.chunks(np.arange(len(X)), self.batch_size)
+        return np.concatenate([self.outputs(_batch.take(X, rows)) for rows in batches])
 
     def _run(self, X: Batch) -> Batch:
         output = self.model(self.inputs(X))
-        return unpacked(output) if _is_packed(output) else output
+        return unpacked(output) if _is_packed(output) else top_labels(output)
 
     def _check_labels(self, y: np.ndarray, outputs: np.ndarray, name: str) -> None:
         found = pd.unique(y).tolist()
@@ -113,6 +160,8 @@ class EstimatorClassifier(Classifier):
         return read_rows(_batch.to_numpy(X) if _batch.is_tensor(X) else X, name)
 
     def inputs(self, X: Batch) -> Batch:
+        if is_texts(X):
+            return super().inputs(X)
         # A pipeline may select columns, so only their order is ours to mend.
         same = set(self.fitted_names) == set(column_names(X) or [])
         return match_columns(X, self.fitted_names if same else None, "X", "the model").copy()
@@ -121,7 +170,7 @@ class EstimatorClassifier(Classifier):
         labels = self.model.predict(self.inputs(X))
         if np.ndim(labels) > 1 and np.shape(labels)[1] > 1 and hasattr(self.model, "classes_"):
             raise ValueError("The model predicts several labels for each row. Audit one at a time.")
-        return labels
+        return top_labels(labels)
 
     def _check_labels(self, y: np.ndarray, outputs: np.ndarray, name: str) -> None:
         found = pd.unique(y).tolist()
@@ -150,6 +199,13 @@ class ModuleClassifier(Classifier):
         import torch
 
         X = self._in_order(read_rows(X, name), name)
+        if is_texts(X) and hasattr(self.model, "name_or_path"):
+            raise TypeError(
+                "A Hugging Face network takes tokens, not texts. Audit "
+                "transformers.pipeline('text-classification', model, tokenizer=tokenizer)."
+            )
+        if is_texts(X):
+            return X
         tensor = _as_tensor(X, name)
         _require_finite(tensor, name)
         takes_ids = (torch.nn.Embedding, torch.nn.EmbeddingBag)
@@ -166,6 +222,8 @@ class ModuleClassifier(Classifier):
         return self._in_precision(tensor, name)
 
     def inputs(self, X: Batch) -> Batch:
+        if is_texts(X):
+            return super().inputs(X)
         X = _as_tensor(self._in_order(X, "X"), "X")
         precision = self._precision(X) if X.is_floating_point() else X.dtype
         device = next((state.device for state in self._state()), X.device)
@@ -215,18 +273,42 @@ class ModuleClassifier(Classifier):
         # Among several probabilities the highest wins as it is. A single one is held against 1/2.
         return class_scores(output, self.squash if output.numel() == len(X) else None)
 
-    def _first_outputs(self, X: Batch) -> np.ndarray:
-        self.squash = final_squash(self.model, self.inputs(_batch.take(X, np.arange(len(X))[:2])))
-        return self.all_outputs(X)
+    def _try_out(self, X: Batch) -> None:
+        if not is_texts(X):
+            few = _batch.take(X, np.arange(min(len(X), self.batch_size, 2)))
+            self.squash = final_squash(self.model, self.inputs(few))
 
     def _check_labels(self, y: np.ndarray, outputs: np.ndarray, name: str) -> None:
         super()._check_labels(y, outputs, name)
         single = outputs.ndim == 2 and outputs.shape[1] == 2 and not outputs[:, 0].any()
-        if single and not self.squash and ((outputs >= 0) & (outputs <= 1)).all():
+        if (
+            single
+            and not (self.squash or self._is_checked)
+            and ((outputs >= 0) & (outputs <= 1)).all()
+        ):
             raise ValueError(
                 "The module's single output lies from 0 to 1 on every row, so it may be a logit or "
                 "a probability. Return two scores for each row: (0, logit), or (1 - p, p)."
             )
+
+
+class PipelineClassifier(Classifier):
+    """A Hugging Face pipeline. Its labels are its own names for the classes."""
+
+    model: Pipeline
+
+    def evaluating(self) -> AbstractContextManager[None]:
+        network = self.model.network
+        return evaluation_mode(network) if hasattr(network, "modules") else nullcontext()
+
+    def notes(self) -> list[str]:
+        return self.model.notes()
+
+    def _read_labels(self, y: object, rows: int, name: str) -> np.ndarray:
+        return self.model.named(read_labels(y, rows, name), name)
+
+    def _try_out(self, X: Batch) -> None:
+        """A pipeline takes a list."""
 
 
 def wrap(model: object, batch_size: int) -> Classifier:
@@ -239,13 +321,15 @@ def wrap(model: object, batch_size: int) -> Classifier:
         raise TypeError(f"model is the class {model.__name__}. Give a fitted instance of it.")
     if isinstance(model, BaseEstimator) and is_regressor(model):
         raise TypeError("The model is a regressor. The audit counts errors of a classifier.")
+    if is_pipeline(model):
+        return PipelineClassifier(Pipeline(model), batch_size)
     if hasattr(model, "predict"):
         return EstimatorClassifier(model, batch_size)
     if callable(model):
         return Classifier(model, batch_size)
     raise TypeError(
-        "model must be a scikit-learn classifier, a torch module or a function, "
-        f"not a {type(model).__name__}."
+        "model must be a scikit-learn classifier, a torch module or a function, or a Hugging Face "
+        f"pipeline, not a {type(model).__name__}."
     )
 
 

@@ -1,18 +1,26 @@
 """D_Θ: how well a classifier can tell source rows from target rows."""
 
+import re
+
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, clone
 from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import OneHotEncoder
 
 from spurious_utils._inputs import column_names, match_columns, read_rows
 from spurious_utils.shortcuts import _batch
 from spurious_utils.shortcuts._batch import Batch
+from spurious_utils.shortcuts._models.texts import is_texts
+from spurious_utils.shortcuts._rows.stream import is_stream
 
 _FOLDS = 5
+_FEWEST_IN_LEAF = 5  # So a rarer word could never be split on.
 _MOST_CATEGORIES = 50
 _MOST_TRAINING_ROWS = 5000
+_MOST_WORDS = 2000
+_WORD = re.compile(r"\w+|[^\w\s]|^$")  # A mark counts too, and so does an empty text.
 _LARGEST = 1e30  # scikit-learn's trees read their rows as float32.
 
 
@@ -29,9 +37,10 @@ def divergence(
 
     Parameters
     ----------
-    X, X_target : array, DataFrame or tensor
+    X, X_target : array, DataFrame, tensor or list of texts
         At least five rows of each domain. Images are flattened, text columns are one-hot
-        encoded, and missing values are marked. If the target rows are changed copies of the
+        encoded, missing values are marked, and a text becomes the words that it holds.
+        If the target rows are changed copies of the
         source rows, keep both in the same order, so that a row and its copy share a fold.
     classifier : scikit-learn classifier, optional
         Stands for the class Θ∆Θ; it is cloned. The default is a forest of extra trees.
@@ -48,11 +57,13 @@ def divergence(
     >>> divergence(X, X + 10)
     1.0
     """
+    if is_stream(X) or is_stream(X_target):
+        raise TypeError("divergence needs its rows in memory. audit samples them from a Dataset.")
     X, X_target = read_rows(X, "X"), read_rows(X_target, "X_target")
     X_target = aligned(X_target, X)
     sizes = len(X), len(X_target)
-    if min(sizes) < _FOLDS:
-        raise ValueError(f"The divergence needs {_FOLDS} or more rows of each domain, not {sizes}.")
+    check_size(len(X), "X")
+    check_size(len(X_target), "X_target")
     features = _encode(X, X_target)
     domain = np.repeat([0, 1], sizes)
     rng = np.random.default_rng(seed)
@@ -60,7 +71,7 @@ def divergence(
     folds = {size: rng.permutation(size) % _FOLDS for size in sizes}
     fold = np.concatenate([folds[size] for size in sizes])
     if classifier is None:
-        classifier = ExtraTreesClassifier(50, min_samples_leaf=5)
+        classifier = ExtraTreesClassifier(50, min_samples_leaf=_FEWEST_IN_LEAF)
     guess = np.empty_like(domain)
     for held_out in range(_FOLDS):
         pools = [np.flatnonzero((fold != held_out) & (domain == side)) for side in (0, 1)]
@@ -69,6 +80,13 @@ def divergence(
         fitted = _seeded(classifier, rng).fit(features[train], domain[train])
         guess[fold == held_out] = fitted.predict(features[fold == held_out])
     return max(0.0, float(guess[domain == 1].mean() - guess[domain == 0].mean()))
+
+
+def check_size(rows: int, name: str) -> None:
+    if rows < _FOLDS:
+        raise ValueError(
+            f"The divergence needs {_FOLDS} or more rows of each domain, and {name} has {rows}."
+        )
 
 
 def aligned(X_target: Batch, X: Batch) -> Batch:
@@ -96,6 +114,11 @@ def _seeded(classifier: BaseEstimator, rng: np.random.Generator) -> BaseEstimato
 
 def _encode(X: Batch, X_target: Batch) -> np.ndarray:
     """Return both samples as one matrix of finite numbers, without looking at the domain."""
+    if is_texts(X) and is_texts(X_target):
+        words = CountVectorizer(analyzer=_WORD.findall, max_features=_MOST_WORDS, binary=True)
+        held = words.fit_transform([*X, *X_target]).astype(np.float32).toarray()
+        counts = held.sum(axis=0)
+        return held[:, counts >= min(_FEWEST_IN_LEAF, counts.max())]
     rows = np.concatenate([_batch.flatten(_batch.to_numpy(part)) for part in (X, X_target)])
     parts = []
     if rows.dtype.kind not in "fiub":
