@@ -78,8 +78,11 @@ def test_the_audit_is_exact_with_empty_cells_and_an_unlisted_category(head, chec
     assert report.notes[0].startswith(f"{outside.sum()} of the 150 rows have values outside")
 
 
-def test_a_forest_is_searched_and_nothing_is_proved(check_report):
-    model, (X, y) = fitted(RandomForestClassifier(3, random_state=0)), people(60, seed=1)
+def test_an_unreadable_model_is_searched_and_nothing_is_proved(check_report):
+    class OwnForest(RandomForestClassifier):
+        pass
+
+    model, (X, y) = fitted(OwnForest(3, random_state=0)), people(60, seed=1)
     report = audit(model, X, y, spurious=BOTH)
     check_report(report, model.predict, X, y, flips_on_a_grid(model, X, y), exact=False)
     assert report.c_lower > 0 and report.error + report.c_upper == pytest.approx(1)

@@ -10,7 +10,7 @@ from sklearn import linear_model, preprocessing
 from sklearn.compose import ColumnTransformer
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -212,7 +212,7 @@ class Contrary(LogisticRegression):
     ("model", "named"),
     [
         (Contrary(), "Contrary"),
-        (RandomForestClassifier(3, random_state=0), "RandomForestClassifier"),
+        (AdaBoostClassifier(n_estimators=3, random_state=0), "AdaBoostClassifier"),
         (MLPClassifier((3,), activation="tanh", max_iter=5, random_state=0), "MLPClassifier"),
         (make_pipeline(PCA(), LogisticRegression()), "PCA"),
         (make_pipeline(preprocessing.MinMaxScaler(clip=True), LinearSVC()), "MinMaxScaler"),

@@ -23,7 +23,14 @@ def draw_members(ledger: Ledger, spurious: SpuriousSet) -> None:
             bar.update()
 
 
-def attack(ledger: Ledger, spurious: ConvexSet, verifier: Verifier | None) -> None:
+def draw_and_attack(ledger: Ledger, spurious: ConvexSet, verifier: Verifier | None) -> None:
+    draw_members(ledger, spurious)
+    if ledger.effort.steps:
+        with ledger.stage("attack"):
+            _attack(ledger, spurious, verifier)
+
+
+def _attack(ledger: Ledger, spurious: ConvexSet, verifier: Verifier | None) -> None:
     """Follow gradients where there are some, and try random corners where there are none."""
     if isinstance(ledger.classifier, ModuleClassifier):
         try:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from spurious_utils.shortcuts._batch import Batch
 from spurious_utils.shortcuts._sets.base import ConvexSet
 from spurious_utils.shortcuts._sets.columns import write_numbers
 from spurious_utils.shortcuts._sets.region import Region
-from spurious_utils.shortcuts._verifiers.base import Task
+from spurious_utils.shortcuts._verifiers.base import Task, Verifier
 from spurious_utils.shortcuts.classifier import Classifier
 
 _PROBE_ROWS = 32
@@ -27,6 +27,8 @@ class Effort:
     time_limit: float
     rng: np.random.Generator
     time_share: float = 1.0
+    # Reading a model is costly, so it is done once for each kind of table.
+    verifiers: dict[str, Verifier] = field(default_factory=dict)
 
 
 class Ledger:

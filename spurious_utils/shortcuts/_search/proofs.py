@@ -3,17 +3,33 @@
 import time
 
 import numpy as np
+import pandas as pd
 
 from spurious_utils._progress import progress_bar
 from spurious_utils.shortcuts import _batch
-from spurious_utils.shortcuts._search.attacks import attack_head
+from spurious_utils.shortcuts._search.attacks import attack_head, draw_and_attack
 from spurious_utils.shortcuts._search.ledger import Ledger
 from spurious_utils.shortcuts._sets.base import ConvexSet
 from spurious_utils.shortcuts._verifiers.base import NEAR_TIE, OUT_OF_TIME, Stage, Task, Verifier
+from spurious_utils.shortcuts._verifiers.choose import choose_verifier
 from spurious_utils.shortcuts._verifiers.head import MISREAD, Opaque
 
+_CHECKED_ROWS = 64
 _RESTARTS = 10
 _FIRST_TRY_SECONDS = 2.0
+
+
+def read_model(ledger: Ledger, spurious: ConvexSet) -> Verifier:
+    """Return a verifier whose reading agrees with the model on these rows, or raise `Opaque`."""
+    sample = _batch.take(ledger.X, np.arange(min(len(ledger.X), _CHECKED_ROWS)))
+    members, region = spurious.draw(sample, ledger.effort.rng), spurious._region(sample)
+    types = members.dtypes.items() if isinstance(members, pd.DataFrame) else [members.dtype]
+    kind, known = str([*types, region.low.dtype]), ledger.effort.verifiers
+    if kind not in known:
+        known[kind] = choose_verifier(ledger.classifier, members, region)
+    for _, task in ledger.open_tasks(spurious, known[kind].rows_at_once()):
+        known[kind].check(task)
+    return known[kind]
 
 
 def prove(ledger: Ledger, spurious: ConvexSet, verifier: Verifier) -> str:
@@ -31,7 +47,9 @@ def prove(ledger: Ledger, spurious: ConvexSet, verifier: Verifier) -> str:
                 tasks = ledger.open_tasks(spurious, verifier.rows_at_once())
                 reasons = [_run(ledger, stage, rows, task, early) for rows, task in tasks]
             continue
-        if seconds and effort.steps and verifier.has_gradients():
+        if not verifier.has_gradients():
+            draw_and_attack(ledger, spurious, verifier)
+        elif seconds and effort.steps:
             # Most rows that get this far can be flipped, and an attack is far cheaper.
             with ledger.stage("attack again"):
                 for _ in range(_RESTARTS):

@@ -8,19 +8,16 @@ import numpy as np
 from spurious_utils._progress import progress_bar
 from spurious_utils.shortcuts import _batch
 from spurious_utils.shortcuts._search import precision
-from spurious_utils.shortcuts._search.attacks import attack, draw_members
+from spurious_utils.shortcuts._search.attacks import draw_and_attack, draw_members
 from spurious_utils.shortcuts._search.ledger import Ledger
-from spurious_utils.shortcuts._search.proofs import prove
+from spurious_utils.shortcuts._search.proofs import prove, read_model
 from spurious_utils.shortcuts._search.repeatable import is_repeatable
 from spurious_utils.shortcuts._sets import base
 from spurious_utils.shortcuts._sets.base import ConvexSet, FiniteSet, SpuriousSet
 from spurious_utils.shortcuts._sets.combined import Combined, is_combined
 from spurious_utils.shortcuts._sets.finite import Transforms
 from spurious_utils.shortcuts._verifiers.base import NEAR_TIE
-from spurious_utils.shortcuts._verifiers.choose import choose_verifier
 from spurious_utils.shortcuts._verifiers.head import Opaque
-
-_CHECKED_ROWS = 64
 
 
 def search(ledger: Ledger, spurious: SpuriousSet) -> None:
@@ -138,10 +135,9 @@ def _search_list(ledger: Ledger, spurious: FiniteSet) -> None:
 
 def _search_region(ledger: Ledger, spurious: ConvexSet) -> str:
     """Search and then prove. Return why any row is left unknown."""
-    sample, verifier = _batch.take(ledger.X, np.arange(min(len(ledger.X), _CHECKED_ROWS))), None
+    verifier = None
     try:
-        members = spurious.draw(sample, ledger.effort.rng)
-        verifier = choose_verifier(ledger.classifier, members, spurious._region(sample))
+        verifier = read_model(ledger, spurious)
         doubt = _doubt_about_model(ledger)
         if precision.has_inexact_centres(spurious, ledger.X):
             doubt = "the ball is finer than float64 at values this large; subtract an offset first"
@@ -152,10 +148,7 @@ def _search_region(ledger: Ledger, spurious: ConvexSet) -> str:
             for rows, (_, region, _) in ledger.open_tasks(spurious):
                 ledger.try_values(rows, region, getattr(region, end))
     if doubt or verifier is None or verifier.has_gradients():
-        draw_members(ledger, spurious)
-        if ledger.effort.steps:
-            with ledger.stage("attack"):
-                attack(ledger, spurious, verifier)
+        draw_and_attack(ledger, spurious, verifier)
     if doubt or verifier is None:
         raise Opaque(doubt)
     return prove(ledger, spurious, verifier)

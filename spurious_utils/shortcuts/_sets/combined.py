@@ -81,7 +81,7 @@ def observed_set(
     columns : name, or sequence of names
     list_up_to : int
         The most distinct numbers that are listed. An audit of listed values is exact for any
-        model, so raise this for a model that no verifier can read, such as a forest.
+        model, so raise this for a model that no verifier can read, such as nearest neighbours.
 
     Examples
     --------

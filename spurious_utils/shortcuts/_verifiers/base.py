@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from spurious_utils.shortcuts._batch import Batch
 from spurious_utils.shortcuts._sets.region import Objective, Region
@@ -56,6 +57,15 @@ class Verifier(ABC):
 
         The sample holds random members, with the labels that the real model gives them.
         """
+
+    def check(self, task: Task) -> None:  # noqa: B027
+        """Raise `Opaque` unless the reading agrees with the real model on these rows too."""
+
+    def class_numbers(self, labels: np.ndarray) -> np.ndarray:
+        """Return each label's position among the head's scores."""
+        if not isinstance(self.head.model, BaseEstimator):
+            return labels.astype(np.int64)
+        return (labels[:, None] == self.head.model.classes_).argmax(axis=1)
 
     @abstractmethod
     def stages(self, region: Region, *, has_time: bool) -> list[Stage]:

@@ -8,10 +8,10 @@ from spurious_utils.shortcuts import _batch
 from spurious_utils.shortcuts._sets.columns import read_numbers, write_numbers
 from spurious_utils.shortcuts._sets.region import Region
 from spurious_utils.shortcuts._verifiers.base import Findings, Stage, Task, Verifier
+from spurious_utils.shortcuts._verifiers.ensembles.verifier import EnsembleVerifier
 from spurious_utils.shortcuts._verifiers.head import MISREAD, Feed, Head, Opaque, roundoff_of
 from spurious_utils.shortcuts._verifiers.pipelines import read_pipeline
 from spurious_utils.shortcuts._verifiers.relu.verifier import ReluVerifier
-from spurious_utils.shortcuts._verifiers.tree import TreeVerifier
 from spurious_utils.shortcuts.classifier import Classifier, EstimatorClassifier, ModuleClassifier
 
 
@@ -26,7 +26,7 @@ class UnusedColumns(Verifier):
         return [Stage("columns unused", lambda task, _: Findings(np.ones(len(task.X), bool)))]
 
 
-VERIFIERS: list[type[Verifier]] = [UnusedColumns, TreeVerifier, ReluVerifier]
+VERIFIERS: list[type[Verifier]] = [UnusedColumns, EnsembleVerifier, ReluVerifier]
 
 
 def choose_verifier(classifier: Classifier, members: _batch.Batch, region: Region) -> Verifier:
@@ -47,7 +47,9 @@ def choose_verifier(classifier: Classifier, members: _batch.Batch, region: Regio
             if len(head.feed.column) and not _feed_agrees(head, members, region):
                 raise Opaque(MISREAD)
             return verifier
-    raise Opaque(f"this {type(head.model).__name__} is no plain linear model, tree or ReLU network")
+    raise Opaque(
+        f"this {type(head.model).__name__} is no linear model, ReLU network or known sum of trees"
+    )
 
 
 def _feed_agrees(head: Head, members: _batch.Batch, region: Region) -> bool:

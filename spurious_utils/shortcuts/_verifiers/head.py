@@ -8,11 +8,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
+from scipy.special import logit
 
 from spurious_utils._inputs import to_numbers
 from spurious_utils.shortcuts._batch import Batch, flatten, to_numpy
 
 MISREAD = "the model does not compute what its steps suggest"
+# A softmax or a sigmoid can round two scores this many roundoffs apart into a tie.
+SQUASH_ROUNDINGS = 32
 
 
 class Opaque(Exception):
@@ -74,6 +77,28 @@ class Feed:
         return [self.column, self.source, self.slope, self.offset, self.offset_size]
 
 
+@dataclass(frozen=True)
+class Threshold:
+    """Of two classes, ``positive`` wins once its probability or its score reaches ``value``."""
+
+    value: float
+    positive: int
+    on_probability: bool
+
+    def as_margin(self, steepness: float, roundoff: float) -> tuple[float, float]:
+        """Return the margin over class 0 that class 1 needs, and how far rounding may move that.
+
+        The log-odds are ``steepness`` times the margin.
+        """
+        sign, error = 2 * self.positive - 1, SQUASH_ROUNDINGS * roundoff
+        if not self.on_probability:
+            return sign * self.value, error * abs(self.value)
+        if not 2 * error < self.value < 1 - 2 * error:
+            raise Opaque("the decision threshold is within rounding error of 0 or 1, or beyond")
+        below, cut, above = logit([self.value - error, self.value, self.value + error]) / steepness
+        return sign * cut, above - below
+
+
 @dataclass(frozen=True, eq=False)
 class Head:
     """``inputs`` runs the real preprocessing. ``roundoff`` is one rounding's relative error."""
@@ -82,14 +107,27 @@ class Head:
     inputs: Callable[[Batch], Batch]
     feed: Feed
     roundoff: float
+    threshold: Threshold | None = None
 
-    def features(self, X: Batch) -> np.ndarray:
-        """Return the head's inputs as a matrix, with NaN in empty cells and codes for text."""
-        rows = self.inputs(X)
-        if isinstance(rows, pd.DataFrame):
-            return np.column_stack([_numbers(cells) for _, cells in rows.items()])
-        rows = rows.toarray() if sparse.issparse(rows) else flatten(to_numpy(rows))
-        return np.column_stack(list(map(_numbers, rows.T))) if rows.dtype == object else rows
+    def features(self, X: Batch, columns: np.ndarray | slice = slice(None)) -> np.ndarray:
+        return as_matrix(self.inputs(X), columns)
+
+
+def as_matrix(rows: Batch, columns: np.ndarray | slice = slice(None)) -> np.ndarray:
+    """Return these columns as numbers, with NaN in empty cells and codes for text."""
+    if isinstance(rows, pd.DataFrame):
+        return np.column_stack([_numbers(cells) for _, cells in rows.iloc[:, columns].items()])
+    if sparse.issparse(rows):
+        return rows.tocsr()[:, columns].toarray()
+    rows = flatten(to_numpy(rows))[:, columns]
+    return np.column_stack(list(map(_numbers, rows.T))) if rows.dtype == object else rows
+
+
+def is_exactly(step: object, *kinds: type) -> bool:
+    """Is this exactly one of the types, with no method replaced on the instance?"""
+    return type(step) in kinds and not any(
+        callable(getattr(type(step), name, None)) for name in vars(step)
+    )
 
 
 def _numbers(cells: pd.Series | np.ndarray) -> np.ndarray:

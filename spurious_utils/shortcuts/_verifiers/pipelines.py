@@ -4,23 +4,37 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from sklearn import preprocessing
+from sklearn import model_selection, preprocessing
 from sklearn.base import BaseEstimator
 from sklearn.compose import ColumnTransformer
+from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
-from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
 from spurious_utils._inputs import column_names
 from spurious_utils.shortcuts._batch import Batch
-from spurious_utils.shortcuts._verifiers.head import Feed, Head, Opaque, roundoff_of
+from spurious_utils.shortcuts._verifiers.head import (
+    Feed,
+    Head,
+    Opaque,
+    Threshold,
+    is_exactly,
+    roundoff_of,
+)
 from spurious_utils.shortcuts.classifier import Classifier
+
+_SEARCHES = (model_selection.GridSearchCV, model_selection.RandomizedSearchCV)
+_THRESHOLDS = (model_selection.FixedThresholdClassifier, model_selection.TunedThresholdClassifierCV)
 
 
 def read_pipeline(classifier: Classifier, X: Batch, columns: np.ndarray) -> Head:
     """Follow these columns of X to the last step of the model, or raise `Opaque`."""
     *steps, last = _steps(classifier.model)
+    # An outer threshold reads the scores of an inner one, and ignores its decisions.
+    threshold = _threshold(last) if is_exactly(last, *_THRESHOLDS) else None
+    while is_exactly(last, *_THRESHOLDS):
+        *steps, last = *steps, *_steps(getattr(last, "estimator_", last.estimator))
 
     def inputs(rows: Batch) -> Batch:
         rows = classifier.inputs(rows)
@@ -41,23 +55,34 @@ def read_pipeline(classifier: Classifier, X: Batch, columns: np.ndarray) -> Head
             raise Opaque("X's column names are not all plain text")
     for step in steps:
         feed = _follow(step, feed)
-    head = Head(last, inputs, feed, roundoff_of())
+    head = Head(last, inputs, feed, roundoff_of(), threshold)
     kinds = [*(X.dtypes if isinstance(X, pd.DataFrame) else [X.dtype]), head.features(X[:1]).dtype]
     kinds += [weights.dtype for weights in getattr(last, "coefs_", [])]
     sizes = {kind.itemsize for kind in kinds if kind.kind == "f"}
     return replace(head, roundoff=roundoff_of(*(np.finfo(f"f{size}").eps for size in sizes)))
 
 
-def is_exactly(step: object, *kinds: type) -> bool:
-    """Is this exactly one of the types, with no method replaced on the instance?"""
-    return type(step) in kinds and not any(
-        callable(getattr(type(step), name, None)) for name in vars(step)
+def _threshold(wrapper: BaseEstimator) -> Threshold:
+    inner = getattr(wrapper, "estimator_", wrapper.estimator)
+    method = wrapper.response_method
+    on_probability = method == "predict_proba" or (
+        method == "auto" and hasattr(inner, "predict_proba")
     )
+    if isinstance(wrapper, model_selection.TunedThresholdClassifierCV):
+        value, label = wrapper.best_threshold_, wrapper._curve_scorer._get_pos_label()
+    else:
+        value, label = wrapper.threshold, wrapper.pos_label
+    if isinstance(value, str):  # "auto"
+        value = 0.5 if on_probability else 0.0
+    positive = 1 if label is None else inner.classes_.tolist().index(label)
+    return Threshold(float(value), positive, on_probability)
 
 
 def _steps(model: BaseEstimator) -> list[BaseEstimator]:
-    if is_exactly(model, GridSearchCV, RandomizedSearchCV):
+    if is_exactly(model, *_SEARCHES):
         return _steps(model.best_estimator_)
+    if is_exactly(model, FrozenEstimator):
+        return _steps(model.estimator)
     if is_exactly(model, Pipeline):
         return [inner for _, step in model.steps for inner in _steps(step)]
     return [] if model is None or isinstance(model, str) else [model]

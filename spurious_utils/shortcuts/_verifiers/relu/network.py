@@ -12,10 +12,8 @@ from scipy.special import logsumexp, softmax
 from spurious_utils.shortcuts._sets.columns import write_numbers
 from spurious_utils.shortcuts._sets.region import Region
 from spurious_utils.shortcuts._verifiers.base import Task
-from spurious_utils.shortcuts._verifiers.head import Head
+from spurious_utils.shortcuts._verifiers.head import SQUASH_ROUNDINGS, Head
 
-# A softmax or a sigmoid can round two scores this many roundoffs apart into a tie.
-_SOFTMAX_ROUNDINGS = 32
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 
@@ -131,4 +129,4 @@ class RowNetworks:
             overflows |= (terms > float(limits.max) / 4).any(axis=1)
         error[overflows] = np.inf
         own = np.take_along_axis(error, self.labels[:, None], axis=1)
-        return own + error + _SOFTMAX_ROUNDINGS * self.head.roundoff
+        return own + error + SQUASH_ROUNDINGS * self.head.roundoff

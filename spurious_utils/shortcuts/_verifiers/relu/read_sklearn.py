@@ -8,7 +8,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC, LinearSVC
 
-from spurious_utils.shortcuts._verifiers.pipelines import is_exactly
+from spurious_utils.shortcuts._verifiers.head import is_exactly
 from spurious_utils.shortcuts._verifiers.relu.network import Layer
 
 _LINEAR = (
@@ -21,6 +21,12 @@ _LINEAR = (
     LinearDiscriminantAnalysis,
     LinearSVC,
 )
+
+
+def has_logistic_probabilities(head: BaseEstimator) -> bool:
+    if isinstance(head, SVC) or getattr(head, "multi_class", None) == "multinomial":
+        return False
+    return getattr(head, "loss", "log_loss") == "log_loss"
 
 
 def read_estimator(head: BaseEstimator) -> list[Layer]:

@@ -1,7 +1,7 @@
 """The verifier of linear models and ReLU networks."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -11,11 +11,14 @@ from spurious_utils.shortcuts._sets.columns import read_numbers
 from spurious_utils.shortcuts._sets.region import Objective, Region
 from spurious_utils.shortcuts._verifiers import base
 from spurious_utils.shortcuts._verifiers.base import Findings, Stage, Task, Verifier
-from spurious_utils.shortcuts._verifiers.head import MISREAD, Head, Opaque
+from spurious_utils.shortcuts._verifiers.head import MISREAD, Head, Opaque, Threshold
 from spurious_utils.shortcuts._verifiers.relu import milp
 from spurious_utils.shortcuts._verifiers.relu.linear_bounds import bound_margins
 from spurious_utils.shortcuts._verifiers.relu.network import Layer, RowNetworks
-from spurious_utils.shortcuts._verifiers.relu.read_sklearn import read_estimator
+from spurious_utils.shortcuts._verifiers.relu.read_sklearn import (
+    has_logistic_probabilities,
+    read_estimator,
+)
 from spurious_utils.shortcuts._verifiers.relu.split_bounds import split_cases
 
 _LOOSE = "linear bounds are loose, and MILP cannot describe a Euclidean ball"
@@ -28,7 +31,6 @@ _UNRESOLVED = (
 @dataclass(frozen=True, eq=False)
 class ReluVerifier(Verifier):
     layers: list[Layer]
-    classes: np.ndarray
 
     @classmethod
     def read(cls, head: Head, sample: Task) -> Self | None:
@@ -39,8 +41,11 @@ class ReluVerifier(Verifier):
         elif not (layers := read_estimator(head.model)):
             return None
         layers[-1] = layers[-1].with_a_score_for_each_class()
-        numbers = np.arange(len(layers[-1].bias))
-        verifier = cls(head, layers, numbers if is_tensor(inputs) else head.model.classes_)
+        if head.threshold:
+            if head.threshold.on_probability and not has_logistic_probabilities(head.model):
+                raise Opaque("the thresholded probabilities are no logistic function of the scores")
+            layers[-1] = _moved(layers[-1], head.threshold, head.roundoff)
+        verifier = cls(head, layers)
         networks = verifier._networks(sample)
         values = to_numpy(read_numbers(sample.X, sample.region.columns)).astype(np.float64)
         *hidden, scores = networks.activations(values, slice(None))
@@ -69,7 +74,7 @@ class ReluVerifier(Verifier):
         return self._networks(task).objective
 
     def _networks(self, task: Task) -> RowNetworks:
-        positions = (task.labels[:, None] == self.classes).argmax(axis=1)
+        positions = self.class_numbers(task.labels)
         return RowNetworks.build(self.head, self.layers, task._replace(labels=positions))
 
     def _bound(self, task: Task, deadline: float) -> Findings:
@@ -96,3 +101,12 @@ class ReluVerifier(Verifier):
             if timed_out:
                 return Findings(bounds.safe(), candidates, base.OUT_OF_TIME)
         return Findings(bounds.safe(), candidates, _UNRESOLVED)
+
+
+def _moved(last: Layer, threshold: Threshold, roundoff: float) -> Layer:
+    """Give class 0 the score that class 1 must reach. Its rounding error covers the threshold's."""
+    cut, blur = threshold.as_margin(1.0, roundoff)
+    size = abs(cut) + blur / roundoff
+    return replace(
+        last, bias=last.bias + [cut, 0], bias_size=last.bias_size + [size / last.roundings, 0]
+    )

@@ -1,0 +1,90 @@
+"""One description of every library's trees."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from spurious_utils.shortcuts._batch import Batch
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """Arrays with one entry for each node. Node 0 is the root, and a leaf's ``left`` is negative.
+
+    A row goes left if its feature, in float64, is at most the threshold. At a node that has
+    ``categories``, it goes left if its feature is among them. A booster's leaf adds one value to
+    the score of the class ``owner``. In a tree with no owner, it adds one to every class.
+    """
+
+    feature: np.ndarray
+    threshold: np.ndarray
+    left: np.ndarray
+    right: np.ndarray
+    missing_left: np.ndarray
+    value: np.ndarray
+    owner: int = -1
+    categories: dict[int, list[int]] = field(default_factory=dict)
+
+    def with_missing_range(self, low: float, high: float, at: np.ndarray) -> "Tree":
+        """Make the nodes marked by ``at`` treat features from ``low`` to ``high`` as missing.
+
+        Each gets two tests in front, for the ends of the range, and moves to the end of the arrays.
+        """
+        nodes = np.flatnonzero(at & (self.left >= 0))
+        inner, moved = len(self.left) + np.arange(2 * len(nodes)).reshape(2, -1)
+        order = np.concatenate([np.arange(len(self.left)), nodes, nodes])
+        arrays = (
+            self.feature,
+            self.threshold,
+            self.left,
+            self.right,
+            self.missing_left,
+            self.value,
+        )
+        feature, threshold, left, right, missing_left, value = (array[order] for array in arrays)
+        threshold[nodes], left[nodes], right[nodes] = np.nextafter(low, -np.inf), moved, inner
+        default = np.where(self.missing_left, self.left, self.right)[nodes]
+        threshold[inner], left[inner], right[inner] = high, default, moved
+        return Tree(
+            feature, threshold, left, right, missing_left, value, self.owner, self.categories
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    """The class with the highest score wins, and the first one wins a tie.
+
+    ``matrix`` takes the head's inputs to the numbers that the trees test, and ``scores`` takes them
+    to the library's own scores. These are off by at most ``error``, beside the rounding of their
+    sum. With two classes, the log-odds are ``steepness`` times the difference in scores; None
+    means that a score is a probability times the number of trees.
+    """
+
+    trees: list[Tree]
+    base: np.ndarray
+    matrix: Callable[[Batch], np.ndarray]
+    scores: Callable[[Batch], np.ndarray]
+    steepness: float | None = 1.0
+    roundoff: float = 2.0**-53
+    error: float = 0.0
+
+    def with_a_score_for_each_class(self) -> "Ensemble":
+        """A single score is class 1's, against 0 for class 0."""
+        if len(self.base) > 1 or self.steepness is None:
+            return self
+        return replace(
+            self,
+            trees=[replace(tree, owner=1) for tree in self.trees],
+            base=np.append(0, self.base),
+            scores=lambda inputs: np.outer(self.scores(inputs), [0, 1]),
+        )
+
+
+def last_rounded_to(limit: np.ndarray) -> np.ndarray:
+    """Return the largest float64 that is at most ``limit`` once it is rounded to float32."""
+    with np.errstate(over="ignore"):
+        below = limit.astype(np.float32)
+        below = np.where(below > limit, np.nextafter(below, np.float32(-np.inf)), below)
+        middle = (below.astype(float) + np.nextafter(below, np.float32(np.inf))) / 2
+        return np.where(middle.astype(np.float32) <= below, middle, np.nextafter(middle, -np.inf))
