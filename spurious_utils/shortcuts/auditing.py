@@ -45,8 +45,10 @@ def audit(
     spurious set. Flips found by fixed changes, random draws and an attack give ``c_lower``.
     Rows that a verifier proves safe give ``c_upper``:
 
-    - A finite set is enumerated, which is exact for any model.
-    - Over a box or a ball, the bound is exact for a linear model and for a decision tree.
+    - A finite set is enumerated, which is exact for any model. `Append` and `Swap` are finite.
+    - Over a box or a ball, the bound is exact for a linear model and a decision tree. If time
+      allows, it is exact for scikit-learn's forests and gradient boosting, XGBoost and LightGBM
+      too. ``FixedThresholdClassifier`` or ``TunedThresholdClassifierCV`` may move the threshold.
     - A ReLU MLP, in torch or scikit-learn, gets linear bounds. Then a mixed-integer linear program
       (MILP) settles the other rows, if time allows and the set is no Euclidean ball. With one
       hidden layer, most of them are first settled by splitting ReLUs into cases.
@@ -87,8 +89,8 @@ def audit(
     steps : int
         Steps of the attack: projected gradient ascent, or random corners if there is no gradient.
     time_limit : float
-        Seconds for settling a network's rows after the linear bounds, on the source rows and
-        again on the target rows. 0 stops at the linear bounds.
+        Seconds for settling the rows that the first, quick bounds of a network or an ensemble
+        leave open, on the source rows and again on the target rows. 0 stops at those bounds.
     batch_size : int
         The most rows that the model gets at once. A DataLoader's own is kept if it is lower.
     seed : int

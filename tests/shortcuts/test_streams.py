@@ -133,14 +133,14 @@ def test_memory_does_not_grow_with_the_rows_even_if_all_flip():
 
 
 @pytest.mark.parametrize("progress", [True, False])
-def test_progress_shows_one_bar_for_a_stream_or_none(progress, monkeypatch):
+def test_progress_shows_the_bars_or_hides_them_all(progress, monkeypatch):
     bars, real = [], _progress.tqdm
     monkeypatch.setattr(
         _progress, "tqdm", lambda **options: bars.append(options) or real(**options)
     )
     audit(MODEL, PAIRS, spurious=BOX, batch_size=40, progress=progress)
     shown = [bar["desc"] for bar in bars if "disable" not in bar]
-    assert shown == ["predictions", "rows"] * progress
+    assert "rows" in shown if progress else bars and not shown
 
 
 @pytest.mark.parametrize(

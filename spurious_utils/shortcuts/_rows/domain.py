@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from spurious_utils._inputs import column_names, read_rows
-from spurious_utils._progress import bars_shown, progress_bar
+from spurious_utils._progress import progress_bar
 from spurious_utils.shortcuts import _batch
 from spurious_utils.shortcuts._batch import Batch
 from spurious_utils.shortcuts._rows.stream import Stream, is_stream
@@ -75,7 +75,7 @@ class Domain:
         if self._stream is None:
             return self._add(self._waiting.pop(), share=1)
         total = self._stream.rows
-        with progress_bar(total or 0, "rows") as bar, bars_shown(False):
+        with progress_bar(total or 0, "rows") as bar:
             for block in self._all_blocks():
                 size = len(block.X)
                 self._add(block, share=size / max((total or 0) - self._rows, size))
