@@ -56,10 +56,11 @@ def training_sets(X, y, bias, addable):
     return sorted(sets - {()})
 
 
-def changeable(X, y, X_test, prediction, bias, depth, addable=(), tie_breaks=3):
+def changeable(X, y, X_test, prediction, bias, depth, addable=(), tie_breaks=3, **settings):
     """For each test row, whether some training set and tie-break predicts another class."""
     X_test, changed = np.asarray(X_test, dtype=np.float32), np.zeros(len(X_test), dtype=bool)
     tree = DecisionTreeClassifier(max_depth=depth, random_state=np.random.RandomState(0))
+    tree.set_params(**settings)
     with config_context(skip_parameter_validation=True, assume_finite=True):
         for rows in training_sets(X, y, bias, addable):
             features, labels = zip(*rows, strict=True)
@@ -71,13 +72,13 @@ def changeable(X, y, X_test, prediction, bias, depth, addable=(), tie_breaks=3):
     return changed
 
 
-def assert_witnesses_hold(result, X, y, X_test):
+def assert_witnesses_hold(result, X, y, X_test, **settings):
     """Each witness lies in the bias model, and changes its row's class on a refit."""
     refuted = np.flatnonzero(result.verdict == "refuted")
     for witness in {result.witness(row) for row in refuted}:
         new_X, new_y = witness.apply(X, y)
         tree = DecisionTreeClassifier(max_depth=result.max_depth, random_state=witness.random_state)
-        after = tree.fit(new_X, new_y).predict(X_test)
+        after = tree.set_params(**settings).fit(new_X, new_y).predict(X_test)
         for row in (row for row in refuted if result.witness(row) is witness):
             assert result.prediction[row] != after[row] == witness.prediction
         added = (witness.to_frame().iloc[:, 0] == "add").sum()

@@ -16,6 +16,7 @@ KINDS = {
     "flip+flip": [Flip, Flip],
     "all": [Missing, Flip, Fake],
 }
+SETTINGS = ["plain", "leaf", "split", "shares", "entropy", "weights", "together"]
 
 
 def random_case(kind, seed):
@@ -56,3 +57,19 @@ def _target(rng, levels, n_classes):
         {"where": {column: wanted}, "label": int(rng.integers(n_classes))},
         {"where": {0: Between(low=1), len(levels) - 1: [0, 2]}},
     ][rng.integers(4)]
+
+
+def random_settings(name, seed, y):
+    """Return the tree's settings of one of `SETTINGS`, for a case with the labels ``y``."""
+    rng = np.random.default_rng([seed, SETTINGS.index(name)])
+    weights = rng.permutation([1, [2, 0.3, 1 / 3][seed % 3], 3][: y.max() + 1])
+    choices = {
+        "leaf": {"min_samples_leaf": int(rng.integers(2, 2 + len(y) // 5 + 1))},
+        "split": {"min_samples_split": int(rng.integers(3, 3 + len(y)))},
+        "shares": {"min_samples_leaf": rng.uniform(0.05, 0.3), "min_samples_split": rng.random()},
+        "entropy": {"criterion": "entropy"},
+        "weights": {"class_weight": dict(enumerate(weights.tolist()))},
+    }
+    if name == "together":
+        return choices["leaf"] | choices["entropy"] | choices["weights"]
+    return choices.get(name, {})

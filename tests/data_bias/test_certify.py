@@ -223,27 +223,6 @@ def test_bad_input_names_the_cause(change, message):
         certify(**good | change())
 
 
-def test_one_hard_branch_does_not_use_up_the_work_of_an_easy_one():
-    rng = np.random.default_rng(0)
-    hard = np.column_stack([np.zeros(3000), rng.integers(200, size=3000)])
-    easy = np.column_stack([np.ones(3000), np.full(3000, 100)])
-    # In the hard half, no split is much better than any other.
-    y = np.append(rng.random(3000) < 0.2, np.ones(3000, dtype=bool))
-    X_test = [[0, 100], [1, 100]]
-    with pytest.warns(WorkLimitWarning):
-        result = certify(
-            np.vstack([hard, easy]),
-            y,
-            X_test,
-            bias=Fake(2),
-            max_depth=4,
-            refute=False,
-            work_limit=20,
-        )
-    assert result.verdict.tolist() == ["unknown", "certified"]
-
-
-@pytest.mark.filterwarnings("ignore:The work limit")
 def test_a_small_work_limit_goes_to_the_small_budgets():
     rng = np.random.default_rng(3)
     X, X_test = rng.normal(size=(1200, 5)), rng.normal(size=(100, 5))

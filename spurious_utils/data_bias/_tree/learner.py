@@ -1,24 +1,131 @@
 """The tree that a certificate is about."""
 
+import math
 from dataclasses import dataclass
+from numbers import Integral, Real
 
 import numpy as np
+from sklearn import config_context
 from sklearn.tree import DecisionTreeClassifier
 
 from spurious_utils._checks import check_count
+from spurious_utils.data_bias._problem.training_set import TrainingSet
+
+_COVERED = ("max_depth", "min_samples_leaf", "min_samples_split", "criterion", "class_weight")
+_DEFAULTS = DecisionTreeClassifier().get_params()
 
 
 @dataclass(frozen=True)
 class Tree:
-    """The settings of scikit-learn's tree. Its seed only breaks ties, and proofs cover all."""
+    """The settings of scikit-learn's tree. Its seed only breaks ties, and proofs cover them all.
+
+    ``weights`` has one entry for each class, in sorted order.
+    """
 
     max_depth: int
+    min_samples_leaf: float = 1
+    min_samples_split: float = 2
+    criterion: str = "gini"
+    weights: tuple[float, ...] | None = None
 
     def __post_init__(self) -> None:
         check_count("max_depth", self.max_depth, booleans=False)
 
-    def predict(self, X: np.ndarray, y: np.ndarray, X_test: np.ndarray, seed: int) -> np.ndarray:
-        """Fit the tree, and return the classes that it gives the test rows."""
-        tree = DecisionTreeClassifier(max_depth=self.max_depth, random_state=seed)
-        tree.fit(np.asfortranarray(X, dtype=np.float32), y, check_input=False)
-        return tree.predict(X_test.astype(np.float32), check_input=False)
+    @staticmethod
+    def depth_of(estimator: DecisionTreeClassifier) -> int:
+        """Return an estimator's ``max_depth``, which it must have."""
+        if estimator.max_depth is None:
+            raise ValueError("The tree has max_depth=None. Give it a depth, such as max_depth=4.")
+        check_count("max_depth", estimator.max_depth, booleans=False)
+        return estimator.max_depth
+
+    @classmethod
+    def read(cls, estimator: DecisionTreeClassifier, train: TrainingSet) -> "Tree":
+        """Take an estimator's settings, and refuse those that the proofs do not cover."""
+        settings = estimator.get_params()
+        if isinstance(settings["max_features"], float) and settings["max_features"] == 1:
+            settings["max_features"] = None
+        others = [
+            f"{name}={settings[name]!r}"
+            for name, default in _DEFAULTS.items()
+            if name not in (*_COVERED, "random_state")
+            and not np.array_equal(settings.get(name, default), default)
+        ]
+        if others:
+            raise ValueError(
+                f"A tree with {', '.join(others)} cannot be certified. Leave that at its default: "
+                f"the proofs cover {', '.join(_COVERED)}."
+            )
+        if type(estimator) is not DecisionTreeClassifier:
+            raise TypeError(
+                f"{type(estimator).__name__} may grow its tree in another way. "
+                "Give a plain DecisionTreeClassifier."
+            )
+        if estimator.criterion not in ("gini", "entropy", "log_loss"):
+            raise ValueError(f"criterion={estimator.criterion!r}: give 'gini' or 'entropy'.")
+        sizes = estimator.min_samples_leaf, estimator.min_samples_split
+        weights = _read_weights(estimator.class_weight, train)
+        tree = cls(cls.depth_of(estimator), *sizes, estimator.criterion, weights)
+        # scikit-learn has the rules for the sizes, and says so when they are broken.
+        tree.estimator(0, np.arange(len(train.classes)))._validate_params()
+        return tree
+
+    def estimator(self, seed: int, classes: np.ndarray) -> DecisionTreeClassifier:
+        """Return the unfitted tree, for labels drawn from ``classes``."""
+        return DecisionTreeClassifier(
+            max_depth=self.max_depth,
+            min_samples_leaf=self.min_samples_leaf,
+            min_samples_split=self.min_samples_split,
+            criterion=self.criterion,
+            class_weight=self.weights and dict(zip(classes.tolist(), self.weights, strict=True)),
+            random_state=seed,
+        )
+
+    def fit(self, X: np.ndarray, y: np.ndarray, seed: int) -> DecisionTreeClassifier:
+        """Fit the tree on checked features, and on labels that are positions among the classes."""
+        tree = self.estimator(seed, np.arange(len(self.weights or ())))
+        with config_context(skip_parameter_validation=True):
+            return tree.fit(np.asfortranarray(X, dtype=np.float32), y, check_input=False)
+
+    def least_sizes(self, n_rows: int) -> tuple[int, int]:
+        """Return the fewest rows that a leaf needs, and a node that is split."""
+        leaf, split = (
+            int(size) if isinstance(size, Integral) else math.ceil(size * max(n_rows, 1))
+            for size in (self.min_samples_leaf, self.min_samples_split)
+        )
+        return leaf, max(split, 2 * leaf)
+
+    def __str__(self) -> str:
+        parts = [f"depth {self.max_depth}"]
+        for name in ("min_samples_leaf", "min_samples_split"):
+            if repr(getattr(self, name)) != repr(_DEFAULTS[name]):
+                parts.append(f"{name}={getattr(self, name)}")
+        parts += ["entropy"] * (self.criterion != "gini")
+        if self.weights:
+            parts.append("class weights " + ":".join(f"{weight:g}" for weight in self.weights))
+        return ", ".join(parts)
+
+
+def route(tree: DecisionTreeClassifier, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's leaf and class, without scikit-learn's checks, which take longer."""
+    leaves = tree.tree_.apply(np.ascontiguousarray(X, dtype=np.float32))
+    return leaves, tree.classes_[tree.tree_.value[:, 0].argmax(axis=1)][leaves]
+
+
+def _read_weights(class_weight: object, train: TrainingSet) -> tuple[float, ...] | None:
+    classes = train.classes.tolist()
+    if class_weight is None:
+        return None
+    if not isinstance(class_weight, dict):
+        balanced = len(train.y) / (len(classes) * np.bincount(train.y))
+        raise ValueError(
+            f"class_weight={class_weight!r} cannot be certified: only fixed weights are, since "
+            "balanced ones move with every changed label. On these rows they come to "
+            f"class_weight={dict(zip(classes, balanced.tolist(), strict=True))}."
+        )
+    if unknown := [label for label in class_weight if label not in classes]:
+        raise ValueError(f"class_weight names {unknown}, but y_train's classes are {classes}.")
+    weights = [class_weight.get(label, 1) for label in classes]
+    if not all(isinstance(weight, Real) and 1e-9 <= float(weight) <= 1e9 for weight in weights):
+        raise ValueError(f"class_weight={class_weight!r}: give numbers from 1e-9 to 1e9.")
+    return None if set(weights) == {1} else tuple(map(float, weights))

@@ -1,234 +1,145 @@
-"""Nodes of the abstract tree, and the cuts that could split them.
+"""The nodes of all the trees that a bias model allows. A node is a set of original rows."""
 
-A *cut* is a gap between two neighbouring values of a feature among a node's original rows. It
-stands for every threshold in that gap, so finitely many cuts cover every changed training set.
-"""
-
-from dataclasses import dataclass, fields
-from functools import cached_property
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
-import pandas as pd
 
 from spurious_utils.data_bias._problem.moves import Move
-from spurious_utils.data_bias._problem.training_set import TrainingSet
-from spurious_utils.data_bias._tree import impurity
+from spurious_utils.data_bias._tree.bins import Bins
+from spurious_utils.data_bias._tree.cuts import CUT, list_cuts, worst_contender
 from spurious_utils.data_bias._tree.learner import Tree
+from spurious_utils.data_bias._tree.memory import Memory, fingerprint
+from spurious_utils.data_bias._tree.rules import ADD, FLIP, REMOVE, Impurity, Rules
 
-LEFT, RIGHT = 0, 1
-# scikit-learn does not split values within 1e-7; float32 rounding can stretch that to 2e-7.
-_UNSPLIT_WIDTH = 2e-7
+MEMORY = 400_000_000
+MAX_COUNTS = 50_000_000
+# A step of the work limit is a few milliseconds: about this many simple operations.
+OPERATIONS_PER_STEP = 2_000_000
+_KINDS = {"add": ADD, "flip": FLIP, "remove": REMOVE}
 
 
-class Bins:
-    """The distinct values of all features in one sorted list; each feature starts at -inf."""
+@dataclass(frozen=True, eq=False)
+class Node:
+    """Some original rows, and their cuts, best first. ``left`` is cut × class, left of each."""
 
-    def __init__(self, train: TrainingSet) -> None:
-        self.train, self.y, self.n_classes = train, train.y, len(train.classes)
-        columns = np.ascontiguousarray(train.X.T, dtype=np.float32)
-        self.of_row = np.empty(columns.shape, dtype=np.int32)
-        values, start = [], 0
-        for column, bins in zip(columns, self.of_row, strict=True):
-            # Hashing beats sorting on the few distinct values that most columns have.
-            position, distinct = pd.factorize(column, sort=True)
-            values += [np.array([-np.inf]), distinct]
-            bins[:] = position + (start + 1)
-            start += len(distinct) + 1
-        self.value = np.concatenate(values)
-        self.is_first = np.isneginf(self.value)
-        self.feature = np.cumsum(self.is_first) - 1
-        self.next_value = np.append(np.where(self.is_first, np.inf, self.value)[1:], np.inf)
-        self.starts = np.append(np.flatnonzero(self.is_first), len(self.value))
+    key: bytes
+    rows: np.ndarray
+    cuts: np.ndarray
+    left: np.ndarray
+    children: dict[tuple[int, int], bytes] = field(default_factory=dict)
 
-    def count_left(self, bins: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """Count, for each bin and class, the rows at or below it. ``bins`` is features × rows."""
-        size = len(self.value)
-        counts = np.bincount((bins + y * size).ravel(), minlength=size * self.n_classes)
-        totals = np.bincount(y, minlength=self.n_classes)
-        return (counts.reshape(-1, size).cumsum(axis=1) - totals[:, None] * self.feature).T
-
-    def locate(self, X: np.ndarray) -> np.ndarray:
-        """Return, for new rows, the first bin at or above each value, or else the last."""
-        return np.array(
-            [
-                start + np.searchsorted(self.value[start : end - 1], column)
-                for start, end, column in zip(self.starts[:-1], self.starts[1:], X.T, strict=True)
-            ]
-        )
+    @property
+    def stop(self) -> int:
+        """The position of the entry for stopping."""
+        return len(self.cuts) - 1
 
 
 class Problem:
-    """A tree and its training set, with a bias model."""
+    """A tree and its training set, with a bias model and a method of proof.
 
-    def __init__(self, tree: Tree, bins: Bins, moves: list[Move]) -> None:
+    ``steps`` counts the work done on it so far.
+    """
+
+    def __init__(self, tree: Tree, bins: Bins, moves: list[Move], *, tight: bool = True) -> None:
+        _check_size(bins, moves)
         self.tree, self.train, self.bins, self.moves = tree, bins.train, bins, moves
+        self.tight, self.steps, self.memory = tight, 0.0, Memory(MEMORY)
         self.budgets = np.zeros(max((max(move.terms) + 1 for move in moves), default=0), int)
-        for move in moves:
+        self.allowance = np.zeros((len(moves), bins.n_classes + 1), dtype=np.int64)
+        for move, line in zip(moves, self.allowance, strict=True):
             self.budgets[list(move.terms)] = move.limits
-        # Scores this close count as tied; rounding errors are a thousand times smaller.
-        self.tolerance = 1e-7 + 1e-12 * (len(bins.y) + self.budgets.sum())
-        # A chain of added rows can close a narrow gap, so only wide ones are sure to be offered.
-        gap = bins.next_value - bins.value
-        self.sure = np.isfinite(gap) & (gap > (self.total("add") + 1) * _UNSPLIT_WIDTH)
+            if move.kind == "add" and all(map(len, move.region.spans.values())):
+                line[:-1] = move.labels * move.budget
+            elif move.kind != "add":
+                usable = np.bincount(bins.y[move.rows], minlength=bins.n_classes)
+                line[:-1] = np.minimum(usable, move.budget)
+            line[-1] = min(line.sum(), move.budget)
+        self.rules = self._rules()
+        self._root: Node | None = None
 
     def total(self, kind: str) -> int:
         """Return a bound on the number of changes of one kind."""
         return sum(move.budget for move in self.moves if move.kind == kind)
 
-    def root(self) -> "Node":
-        """Return the node that holds every row."""
-        unbounded = np.full(self.train.encoding.width, np.inf)
-        return Node(self, np.arange(len(self.train.y)), -unbounded, unbounded, ())
-
-
-@dataclass(frozen=True)
-class Cuts:
-    """Cuts as parallel arrays. ``counts`` is cut × side × class, over the original rows.
-
-    An infinite ``low`` or ``high`` marks a cut beyond the observed values, which only added rows
-    create. Where both are +inf the entry is no cut at all: the node stops, and all goes left.
-    """
-
-    bin: np.ndarray
-    feature: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
-    counts: np.ndarray
-    score: np.ndarray
-
-    def __len__(self) -> int:
-        return len(self.bin)
-
-    def __getitem__(self, index: Any) -> "Cuts":
-        return Cuts(*(getattr(self, field.name)[index] for field in fields(self)))
+    def spend(self, operations: float) -> None:
+        self.steps += operations / OPERATIONS_PER_STEP
 
     @property
-    def stops(self) -> np.ndarray:
-        return self.low == np.inf
+    def root(self) -> Node:
+        if self._root is None:
+            self._root = self._scan(np.arange(len(self.bins.y), dtype=np.int32), b"root")
+        return self._root
 
+    def child(self, node: Node, at: int, side: int) -> Node:
+        """Return the node on one side of a cut. All paths to the same rows share it."""
+        if child := self.memory.get(node.children.get((at, side))):
+            return child
+        rows = self.rows_beside(node, at, side)
+        key = node.children[at, side] = fingerprint(rows)
+        return self.memory.get(key) or self._scan(rows, key)
 
-@dataclass(frozen=True)
-class Step:
-    """From ``node``, one side of one cut."""
+    def rows_beside(self, node: Node, at: int, side: int) -> np.ndarray:
+        """Return a node's rows on one side of a cut."""
+        cut = node.cuts[at]
+        self.spend(8 * len(node.rows))
+        right = self.bins.of_row[:, cut["feature"]][node.rows] > cut["bin"]
+        return node.rows[right if side else ~right]
 
-    node: "Node"
-    cut: Cuts
-    side: int
+    def _scan(self, rows: np.ndarray, key: bytes) -> Node:
+        left = self.bins.count_left(rows)
+        cuts = np.empty(len(left) + 1, CUT)
+        cuts = cuts[: list_cuts(self.rules, self.bins.value, left, self.allowance, cuts)]
+        self.steps += 1
+        self.spend(2 * len(rows) * self.bins.of_row.shape[1] + left.size * 4 + 40 * len(cuts))
+        scores = cuts["score"][:-1]
+        worst = worst_contender(self.rules, cuts, len(rows), self.allowance)
+        kept = np.flatnonzero(scores <= (worst if self.tight else np.inf))
+        cuts = cuts.take(np.append(kept[np.argsort(scores[kept], kind="stable")], len(scores)))
+        node = Node(key, rows, cuts, left.take(cuts["bin"], axis=0))
+        self.memory.put(key, node, rows.nbytes + cuts.nbytes + node.left.nbytes)
+        return node
 
-    def bounds(self, side: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return the open box in which added rows on one side of the cut lie."""
-        low, high, feature = self.node.low.copy(), self.node.high.copy(), self.cut.feature
-        if side == LEFT:
-            high[feature] = min(high[feature], self.cut.high)
-        else:
-            low[feature] = max(low[feature], self.cut.low)
-        return low, high
-
-    @cached_property
-    def child(self) -> "Node":
-        node = self.node
-        right = node.problem.bins.of_row[self.cut.feature][node.rows] > self.cut.bin
-        rows = node.rows[right == self.side]
-        return Node(node.problem, rows, *self.bounds(self.side), (*node.path, self))
-
-
-@dataclass(frozen=True)
-class Node:
-    """The original rows that follow ``path``. Added rows that do so lie in ``(low, high)``."""
-
-    problem: Problem
-    rows: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
-    path: tuple[Step, ...]
-    # For each class, the most rows of it that can be added or altered here if the path is to hold.
-    allowance: np.ndarray | float = np.inf
-
-    @cached_property
-    def left(self) -> np.ndarray:
-        """Class counts at or below each bin."""
-        return self._count_left(self.rows)
-
-    def cuts(self) -> Cuts:
-        """Return every cut, and the entry for stopping."""
-        bins = self.problem.bins
-        present = np.flatnonzero(bins.is_first | (self._rows_in_bin > 0))
-        low = bins.value[present]
-        high = np.append(np.where(low == -np.inf, np.inf, low)[1:], np.inf)
-        at = np.append(present, len(bins.value) - 1)
-        counts = both_sides(self.left, at)
-        low, high = np.append(low, np.inf), np.append(high, np.inf)
-        return Cuts(at, bins.feature[at], low, high, counts, impurity.score(counts).sum(axis=1))
-
-    def room(self, cuts: Cuts) -> list[np.ndarray]:
-        """For each move, the rows that it could use: cut × side × class, before any budget."""
-        low, high = self.side_bounds(cuts)
-        rooms = []
-        for index, move in enumerate(self.problem.moves):
+    def _rules(self) -> Rules:
+        tree, bins, n_rows = self.tree, self.bins, len(self.bins.y)
+        most_rows = n_rows + self.total("add")
+        weights = np.array(tree.weights or [1.0] * bins.n_classes)
+        # Rounding errors are far smaller. With weights they pile up in scikit-learn's sums.
+        tolerance = 1e-7 + 1e-12 * most_rows + (1e-14 * most_rows**2 if tree.weights else 0)
+        leaf_least, split_least = tree.least_sizes(n_rows - self.total("remove"))
+        leaf_most, split_most = tree.least_sizes(most_rows)
+        places = np.zeros((len(self.moves), 2 * len(bins.value) + 1), dtype=np.int32)
+        for move, line in zip(self.moves, places, strict=True):
             if move.kind == "add":
-                reached = self.takes(move, cuts.feature[:, None], low, high)
-                rooms.append(reached[:, :, None] * move.labels * float(move.budget))
-            else:
-                rooms.append(self.eligible(index, cuts))
-        return [np.minimum(room, self.allowance) for room in rooms]
-
-    def eligible(self, index: int, cuts: Cuts) -> np.ndarray:
-        """Count the rows that move number ``index`` may flip or remove: cut × side × class."""
-        move = self.problem.moves[index]
-        if move.region.spans:
-            return both_sides(self._eligible_left[index], cuts.bin)
-        return both_sides(self.left, cuts.bin) * move.labels
-
-    def side_bounds(self, cuts: Cuts) -> tuple[np.ndarray, np.ndarray]:
-        """Return the open range of the cut's feature on each side: two arrays of cut × side."""
-        low, high = self.low[cuts.feature], self.high[cuts.feature]
-        return (
-            np.column_stack([low, np.maximum(low, cuts.low)]),
-            np.column_stack([np.minimum(high, cuts.high), high]),
+                np.cumsum(_open_places(move, bins), out=line[1:])
+        return Rules(
+            Impurity(tree.criterion != "gini", weights / weights.max()),
+            float(tolerance),
+            tree.weights is not None or not self.tight,
+            leaf_least,
+            leaf_most,
+            split_least,
+            split_most,
+            np.array([_KINDS[move.kind] for move in self.moves], dtype=np.int64),
+            bins.starts,
+            places,
         )
 
-    def takes(self, move: Move, feature: np.ndarray, low: np.ndarray, high: np.ndarray) -> Any:
-        """Say whether a move can add a row to this node with ``feature`` in ``(low, high)``."""
-        in_node = move.region.meets(np.arange(len(self.low)), self.low, self.high).all()
-        return move.region.meets(feature, low, high) & in_node
 
-    def thresholds(self, cuts: Cuts) -> tuple[np.ndarray, np.ndarray]:
-        """Return the least and the greatest threshold that each cut may get."""
-        bins, removals = self.problem.bins, self.problem.total("remove")
-        sinks = rises = np.zeros(len(cuts), dtype=bool)
-        for move in self.problem.moves:
-            if move.kind == "add":
-                sinks = rises = sinks | self.takes(move, cuts.feature, cuts.low, cuts.high)
-        if removals:
-            # Removing every row at one edge of the gap pulls the midpoint that way.
-            present = np.append(np.flatnonzero(self._rows_in_bin), len(bins.value) - 1)
-            above = present[np.searchsorted(present[:-1], cuts.bin, side="right")]
-            sinks = sinks | (self._rows_in_bin[cuts.bin] <= removals)
-            rises = rises | (self._rows_in_bin[above] <= removals)
-        middle = cuts.low / 2 + cuts.high / 2
-        below_high = np.nextafter(cuts.high, -np.inf)
-        return np.where(sinks, cuts.low, middle), np.where(rises, below_high, middle)
-
-    @cached_property
-    def _rows_in_bin(self) -> np.ndarray:
-        return np.maximum(np.diff(self.left.sum(axis=1), prepend=0), 0)
-
-    @cached_property
-    def _eligible_left(self) -> dict[int, np.ndarray]:
-        return {
-            index: self._count_left(self.rows[move.rows[self.rows]])
-            for index, move in enumerate(self.problem.moves)
-            if move.kind != "add"
-        }
-
-    def _count_left(self, rows: np.ndarray) -> np.ndarray:
-        bins = self.problem.bins
-        return bins.count_left(bins.of_row.take(rows, axis=1), bins.y[rows])
+def _open_places(move: Move, bins: Bins) -> np.ndarray:
+    """Say for each bin, and for the gap above it, whether a move can add a row there."""
+    is_open = np.ones((len(bins.value), 2), dtype=np.int32)
+    if move.region.spans or move.region.is_flag is not None:
+        below, above = np.nextafter(bins.value, -np.inf), np.nextafter(bins.value, np.inf)
+        is_open[:, 0] = move.region.meets(bins.feature, below, above)
+        is_open[:, 1] = move.region.meets(bins.feature, bins.value, bins.next_value)
+    return is_open.ravel()
 
 
-def both_sides(left: np.ndarray, at: np.ndarray) -> np.ndarray:
-    """Turn running class counts into cut × side × class, for the cuts above the bins ``at``."""
-    # Classes lead in memory, because NumPy is slow at summing over a short last axis.
-    below = left.T.take(at, axis=1)
-    return np.stack([below, left[-1][:, None] - below], axis=1, dtype=float).T
+def _check_size(bins: Bins, moves: list[Move]) -> None:
+    counts = len(bins.value) * (bins.n_classes + 1) * max(len(moves), 1)
+    if counts > MAX_COUNTS:
+        raise ValueError(
+            f"The features have {len(bins.value):,} different values. With {bins.n_classes} "
+            f"classes and this bias, a node needs {counts:,} counts, and the limit is "
+            f"{MAX_COUNTS:,}. Round the features by a fixed rule, or merge classes."
+        )

@@ -1,22 +1,36 @@
-"""From a problem to verdicts: the quick proof first, then a search on the rows left."""
+"""From a bias model to verdicts: the quick proof and two searches take turns."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
+from numba.core.event import install_timer
+from sklearn.tree import DecisionTreeClassifier
 
-from spurious_utils.data_bias._problem.edit import Edit
 from spurious_utils.data_bias._problem.moves import Move
 from spurious_utils.data_bias._problem.training_set import TrainingSet
-from spurious_utils.data_bias._tree.learner import Tree
-from spurious_utils.data_bias._tree.nodes import Bins, Problem
-from spurious_utils.data_bias._tree.proof.walk import Threat, Walk, check_method
-from spurious_utils.data_bias._tree.search.threats import Outcome, Searcher
+from spurious_utils.data_bias._tree.bins import Bins
+from spurious_utils.data_bias._tree.fitted import check_fitted
+from spurious_utils.data_bias._tree.learner import Tree, route
+from spurious_utils.data_bias._tree.nodes import MEMORY, Problem
+from spurious_utils.data_bias._tree.programs.threats import settle_rows
+from spurious_utils.data_bias._tree.proof.branches import TestRows
+from spurious_utils.data_bias._tree.proof.one_flip import list_flips
+from spurious_utils.data_bias._tree.proof.walk import Walker
+from spurious_utils.data_bias._tree.search.campaign import find_witnesses
+from spurious_utils.data_bias._tree.search.refits import Ledger
 from spurious_utils.data_bias.prover import Verdicts, Work
-from spurious_utils.data_bias.witness import Witness
 
-# Steps for each threat, round by round: easy witnesses often make a hard proof needless.
-_ROUNDS = (12, 60, 600)
-_TIE_BREAKS = 12
+METHODS = ("tight", "interval")
+_MOST_GROUPS = 64
+_STEPS_OF_A_TURN = 20
+# Up to this depth a path has few cuts, and linear programs beat the greedy search.
+_SHALLOW = 2
+
+
+def check_method(method: str) -> None:
+    if method not in METHODS:
+        raise ValueError(f"method={method!r}: choose one of {list(METHODS)}.")
 
 
 class TreeProver:
@@ -26,80 +40,131 @@ class TreeProver:
         check_method(method)
         self.tree, self.X_test, self.method, self.seed = tree, X_test, method, seed
         self.bins = Bins(train)
-        self.predicted = tree.predict(train.X, train.y, X_test, seed)
+        self._leaves, self.predicted = route(tree.fit(train.X, train.y, seed), X_test)
+
+    def adopt(self, fitted: DecisionTreeClassifier) -> None:
+        """Make the verdicts be about a fitted tree, if the training set could have given it."""
+        check_fitted(fitted, Problem(self.tree, self.bins, []))
+        self._leaves = route(fitted, self.X_test)[0]
+        self.predicted = fitted.tree_.value[:, 0].argmax(axis=1)[self._leaves]
 
     def decide(
         self, moves: list[Move], rows: np.ndarray, proof: Work, search: Work | None
     ) -> Verdicts:
-        problem = Problem(self.tree, self.bins, moves)
-        decision = _Decision(problem, self.X_test[rows], self.predicted[rows])
-        decision.prove(self.method, proof)
+        test = TestRows(np.ascontiguousarray(self.X_test[rows]), self.predicted[rows])
+        groups = self._group(rows, len(moves))
+        problem = Problem(self.tree, self.bins, moves, tight=self.method == "tight")
+        ledger = Ledger(problem, test, self.seed, proof.decided)
+        if problem.tight:
+            _Schedule(ledger, groups, proof, search).run()
+            return Verdicts(ledger.certified, ledger.witnesses)
+
+        _Schedule(ledger, groups, proof, None).run()
+        certified = ledger.certified.copy()
         if search is not None:
-            decision.search(self.method, self.seed, search)
-        return Verdicts(decision.certified, decision.witnesses)
+            # Tight proofs show the search where not to look, but are no verdicts of this method.
+            ledger.problem, ledger.safe = Problem(self.tree, self.bins, moves), ledger.open.copy()
+            _Schedule(ledger, groups, search, search).run()
+        return Verdicts(certified, ledger.witnesses)
+
+    def _group(self, rows: np.ndarray, n_moves: int) -> list[np.ndarray]:
+        """Group rows by their leaves, so that one hard corner of the tree holds up no other."""
+        depth, bins = self.tree.max_depth, self.bins
+        # A walk that waits for its turn holds on to the nodes of its path.
+        held = min(depth, 10) * len(bins.value) * (bins.n_classes + 1) * 40 * (n_moves + 1)
+        most = min(depth if depth <= _SHALLOW else _MOST_GROUPS, 1 + 4 * MEMORY // held)
+        leaves = self._leaves[rows]
+        ranks = np.cumsum(np.bincount(leaves) > 0)
+        group = (ranks[leaves] - 1) * min(most, ranks[-1]) // ranks[-1]
+        return [np.flatnonzero(group == number) for number in range(min(most, ranks[-1]))]
 
 
-class _Decision:
-    """Which test rows are certified, and a witness for each refuted one."""
+@dataclass(eq=False)
+class _Task:
+    """A generator that pauses often, and the test rows that it works on."""
 
-    def __init__(self, problem: Problem, X_test: np.ndarray, predicted: np.ndarray) -> None:
-        self.problem, self.X_test, self.predicted = problem, X_test, predicted
-        self.certified = np.zeros(len(X_test), dtype=bool)
-        self.witnesses: dict[int, Witness] = {}
+    steps: Iterator[None]
+    rows: np.ndarray
+    spent: float = 0.0
 
-    def prove(self, method: str, work: Work) -> None:
-        """Certify the rows that meet no threat."""
-        safe = np.ones(len(self.X_test), dtype=bool)
-        for threat in Walk(self.X_test, self.predicted, safe, method, work).threats(self.problem):
-            safe[threat.rows] = False
-        self.certified = safe
 
-    def search(self, method: str, seed: int, work: Work) -> None:
-        """Refute the other rows where possible. The tight method also certifies more of them."""
-        pending = ~self.certified
-        if not pending.any() or work.exhausted:
+@dataclass(eq=False)
+class _Stage:
+    """Tasks of one kind. Their part of the work is in proportion to ``weight``."""
+
+    tasks: list[_Task]
+    work: Work
+    weight: float
+    spent: float = 0.0
+
+    @property
+    def busy(self) -> bool:
+        return bool(self.tasks) and not self.work.exhausted
+
+
+class _Schedule:
+    """Give each turn to the stage, and in it the group, that has had least for its size."""
+
+    def __init__(self, ledger: Ledger, groups: list[np.ndarray], proof: Work, search: Work | None):
+        self.ledger, self.problem = ledger, ledger.problem
+        self.walker = Walker(self.problem, ledger.test)
+        self.proofs = _Stage([_Task(self._prove(rows), rows) for rows in groups], proof, 4.0)
+        self.stages, self.programs = [self.proofs], None
+        if search is None:
             return
-        searcher = Searcher(
-            self.X_test,
-            pending,
-            lambda edit, tied: self._confirm(edit, pending, seed, _TIE_BREAKS if tied else 1, work),
-            work,
-            np.random.default_rng(seed),
+        self.rng, shallow = (
+            np.random.default_rng(ledger.seed),
+            self.problem.tree.max_depth <= _SHALLOW,
         )
+        self.programs = _Stage([], search, 1.0 if shallow else 0.25)
+        attack = _Task(self._attack(), np.arange(len(ledger.open)))
+        greedy = (
+            _Stage([attack], search, 0.2, spent=100) if shallow else _Stage([attack], search, 1.0)
+        )
+        self.stages += [self.programs, greedy]
 
-        doubtful = np.zeros(len(pending), dtype=bool)
-        walk = Walk(self.X_test, self.predicted, pending, "tight", work, pruner=searcher)
-        threats: Iterable[Threat] = walk.threats(self.problem)
-        for steps in _ROUNDS:
-            unfinished = []
-            for threat in threats:
-                rows = threat.rows[pending[threat.rows]]
-                if work.exhausted:
-                    pending[rows] = False
-                elif len(rows):
-                    outcome = searcher.settle(threat, steps)
-                    if outcome == Outcome.UNFINISHED and steps < _ROUNDS[-1]:
-                        unfinished.append(threat)
-                    elif outcome != Outcome.SETTLED:
-                        doubtful[rows] = True
-            threats = unfinished
-        if method == "tight":
-            self.certified |= pending & ~doubtful
+    def run(self) -> None:
+        while self.ledger.open.any() and (busy := [stage for stage in self.stages if stage.busy]):
+            stage = min(busy, key=lambda stage: stage.spent / stage.weight)
+            is_open = self.ledger.safe if stage is self.proofs else self.ledger.open
+            task = min(stage.tasks, key=lambda task: task.spent / (is_open[task.rows].sum() + 1e-9))
+            with install_timer("numba:compile", self._excuse):
+                self._take_turn(stage, task)
 
-    def _confirm(
-        self, edit: Edit, pending: np.ndarray, seed: int, tie_breaks: int, work: Work
-    ) -> None:
-        train = self.problem.train
-        X, y = edit.apply(train.X, train.y)
-        for state in range(seed, seed + tie_breaks) if len(y) else ():
-            work.spend()
-            after = self.problem.tree.predict(X, y, self.X_test, state)
-            changed = after != self.predicted
-            if (changed & self.certified).any():
-                raise RuntimeError("A witness contradicts a certificate. Please report this bug.")
-            refuted, classes = np.flatnonzero(changed & pending), train.classes.tolist()
-            witnesses = {z: Witness(classes[z], state, edit, train) for z in set(after[refuted])}
-            self.witnesses.update({int(row): witnesses[after[row]] for row in refuted})
-            pending[refuted] = False
-            if len(refuted):
+    def _excuse(self, seconds: float) -> None:
+        """Keep the first call's compiling out of the time limit, or it would decide nothing."""
+        for work in {id(stage.work): stage.work for stage in self.stages}.values():
+            work.deadline += seconds
+
+    def _take_turn(self, stage: _Stage, task: _Task) -> None:
+        problem, work = self.problem, stage.work
+        end = task.spent + min(_STEPS_OF_A_TURN, work.limit / 16)
+        while task.spent < end and not work.exhausted:
+            before = problem.steps
+            finished = next(task.steps, True)
+            taken = problem.steps - before
+            work.spend(taken)
+            task.spent, stage.spent = task.spent + taken, stage.spent + taken
+            if finished:
+                stage.tasks.remove(task)
                 return
+
+    def _prove(self, rows: np.ndarray) -> Iterator[None]:
+        problem, ledger = self.problem, self.ledger
+        yield from self.walker.walk(problem.root, problem.allowance, 0, rows, ledger.safe)
+        ledger.certify(rows[ledger.safe[rows]])
+        rows = rows[ledger.open[rows]]
+        if self.programs and len(rows) and not self._is_exact():
+            self.programs.tasks.append(
+                _Task(settle_rows(self.walker, ledger, rows, self.rng), rows)
+            )
+
+    def _attack(self) -> Iterator[None]:
+        def others_busy() -> bool:
+            return any(stage.busy for stage in self.stages[:2])
+
+        suspects = self.walker.suspects if self._is_exact() else {}
+        yield from find_witnesses(self.ledger, suspects, others_busy, self.rng)
+
+    def _is_exact(self) -> bool:
+        return list_flips(self.problem, self.problem.root, self.problem.allowance) is not None

@@ -6,9 +6,14 @@ import pandas as pd
 from spurious_utils._inputs import Rows
 from spurious_utils.data_bias._problem.moves import spell_out
 from spurious_utils.data_bias._problem.training_set import read_training_set
+from spurious_utils.data_bias._tree.bins import Bins
+from spurious_utils.data_bias._tree.cuts import both_sides
 from spurious_utils.data_bias._tree.learner import Tree
-from spurious_utils.data_bias._tree.nodes import Bins, Problem
-from spurious_utils.data_bias._tree.proof.walk import can_overtake, check_method, surviving_cuts
+from spurious_utils.data_bias._tree.nodes import Problem
+from spurious_utils.data_bias._tree.proof.contest import STANDS, UNTRIED, fight, open_contest
+from spurious_utils.data_bias._tree.proof.votes import find_rivals
+from spurious_utils.data_bias._tree.prover import check_method
+from spurious_utils.data_bias._tree.rules import LEFT, RIGHT
 from spurious_utils.data_bias.bias import Bias
 
 
@@ -32,25 +37,27 @@ def possible_splits(X: Rows, y: Rows, *, bias: Bias, method: str = "tight") -> p
     """
     check_method(method)
     train = read_training_set(X, y)
-    root = Problem(Tree(1), Bins(train), spell_out(bias, train)).root()
-    cuts = surviving_cuts(root, method)
-    overtakes = can_overtake(cuts.counts, root.problem.moves, root.room(cuts), method)
-    leader = cuts.counts.argmax(axis=-1)[..., None]
-    possible = np.take_along_axis(overtakes, leader[..., None], axis=2)[:, :, 0]
-    possible |= (leader == np.arange(len(train.classes))) & (cuts.counts > 0)
-    left, right = ([tuple(train.classes[m].tolist()) for m in possible[:, s]] for s in (0, 1))
-    features = train.encoding.names
-    names = [
-        None if stops else features[feature]
-        for feature, stops in zip(cuts.feature, cuts.stops, strict=True)
-    ]
+    problem = Problem(Tree(1), Bins(train), spell_out(bias, train), tight=method == "tight")
+    root, contest = problem.root, open_contest(problem, problem.root, problem.allowance)
+    while len(untried := np.flatnonzero(contest.status == UNTRIED)):
+        fight(problem.rules, contest, untried)
+    kept = np.flatnonzero(contest.status == STANDS).tolist()
+
+    def classes(at: int, side: int) -> tuple:
+        counts, leads = both_sides(root.left, at)[side], np.empty(len(train.classes))
+        leader = int(counts.argmax())
+        find_rivals(problem.rules, counts, contest.handed[at, side], leader, True, leads)
+        leads[leader] = 0 if counts[leader] else np.inf
+        return tuple(train.classes[np.isfinite(leads)].tolist())
+
+    names, cuts = train.encoding.names, root.cuts[kept]
     return pd.DataFrame(
         {
-            "column": names,
-            "low": cuts.low,
-            "high": cuts.high,
-            "score": cuts.score,
-            "left": left,
-            "right": right,
+            "column": [None if at == root.stop else names[root.cuts[at]["feature"]] for at in kept],
+            "low": cuts["low"],
+            "high": cuts["high"],
+            "score": cuts["score"],
+            "left": [classes(at, LEFT) for at in kept],
+            "right": [classes(at, RIGHT) for at in kept],
         }
     )

@@ -1,131 +1,132 @@
-"""The tight method's quick bound: compare two cuts under the same change to the training set.
+"""Compare two cuts under the same change to the training set.
 
-A side's score is concave in its class counts. So a *reference* cut's score lies below its tangent
-plane and a *rival's* lies above its chords, and each changed row closes their gap by a bounded
-amount. Chapter 12 of the book has the proofs.
+A *reference* cut's score lies below its tangent plane and a *rival's* lies above its chords, so
+each changed row closes their gap by a bounded *gain*. A rival that cannot close it is beaten. One
+that can must spend changes to do so, and its sides are left a smaller allowance.
 """
-
-from itertools import product
 
 import numpy as np
 
-from spurious_utils.data_bias._tree import impurity
-from spurious_utils.data_bias._tree.nodes import LEFT, Cuts, Node, Step
-from spurious_utils.data_bias._tree.proof.intervals import keep_by_intervals, narrowed, share_range
+from spurious_utils.data_bias._tree.compiled import lean_part, part
+from spurious_utils.data_bias._tree.impurity import ADDED, FLIPPED_FROM, FLIPPED_TO, REMOVED, chords
+from spurious_utils.data_bias._tree.rules import ADD, REMOVE, Rules
 
-_REFERENCES = 6
-_CROWD = 2000
-# Any price from 0 up for a leaf's vote, in units of score, gives a valid bound.
-_LEAF_PRICES = (0.5, 0.0, 1.0, 2.0)
+# The columns of a list of cells, which has the highest gain first.
+_GAIN, _ROOM, _SIDE, _LABEL = 0, 1, 2, 3
 
 
-def keep_by_duels(node: Node, cuts: Cuts) -> Cuts:
-    """Drop each cut that some reference beats on every training set in the bias model."""
-    problem = node.problem
-    swing = sum(impurity.LARGEST_SWING[move.kind] * move.budget for move in problem.moves)
-    best = cuts.score[problem.sure[cuts.bin]].min(initial=np.inf)
-    cuts = cuts[cuts.score <= best + swing + problem.tolerance]
-    if len(cuts) == 1:
-        return cuts
-    # Intervals sometimes win on tiny sides; applying both keeps this method at least as strong.
-    cuts = keep_by_intervals(node, cuts)
-    for reference in choose_references(node, cuts) if len(cuts) > 1 else []:
-        before = len(cuts)
-        cuts = cuts[least_lead(cuts, reference) <= problem.tolerance]
-        # Where a good reference leaves a crowd standing, worse ones only cost time.
-        if len(cuts) == 1 or len(cuts) > max(_CROWD, 0.9 * before):
-            break
-    return cuts
+@part
+def duel(
+    rules: Rules,
+    sides: np.ndarray,
+    slopes: np.ndarray,
+    height: float,
+    room: np.ndarray,
+    allowance: np.ndarray,
+    handed: np.ndarray,
+    hand_down: bool,
+) -> bool:
+    """Say whether a rival survives one reference, and if asked, shrink what its sides are handed.
 
-
-def choose_references(node: Node, cuts: Cuts) -> list[Step]:
-    """Return the best sure cut of each of the best few features."""
-    sure = np.flatnonzero(node.problem.sure[cuts.bin] & np.isfinite(cuts.high))
-    ranked = sure[np.argsort(cuts.score[sure], kind="stable")]
-    first_of_feature = np.unique(cuts.feature[ranked], return_index=True)[1]
-    return [Step(node, cuts[at], LEFT) for at in ranked[np.sort(first_of_feature)[:_REFERENCES]]]
-
-
-def can_win_cut_and_leaf(
-    rivals: Cuts, references: list[Step], side: int, label: int, other: int
-) -> np.ndarray:
-    """Say whether one budget could both win each cut and put ``other`` level with ``label``."""
-    possible = np.ones(len(rivals), dtype=bool)
-    votes = np.zeros(rivals.counts.shape[-1])
-    votes[label], votes[other] = 1, -1
-    for reference, price in product(references, _LEAF_PRICES):
-        if not possible.any():
-            break
-        node, left = reference.node, rivals[possible]
-        rooms = [room[:, side] for room in node.room(left)]
-        least, greatest = share_range(left.counts[:, side], node.problem.moves, rooms)
-        # A class that another one matches holds at most half of the leaf.
-        greatest[:, label] = np.minimum(greatest[:, label], 0.5)
-        plane = impurity.secants(*narrowed(least, greatest)) + price * votes
-        possible[possible] = least_lead(left, reference, {side: plane}) <= node.problem.tolerance
-    return possible
-
-
-def least_lead(
-    rivals: Cuts, reference: Step, planes: dict[int, np.ndarray] | None = None
-) -> np.ndarray:
-    """Bound from below, over the bias model, each rival's score minus the reference's.
-
-    ``planes`` replaces a side's score by a weighted sum of its counts: rival × class.
+    ``sides`` has the rival's counts; ``slopes`` and ``height`` are the reference's tangents.
+    ``room`` is move × rival's side × reference's side × class: the rows to change in each cell.
     """
-    node = reference.node
-    moves, rooms = node.problem.moves, node.room(rivals)
-    floor, slopes = impurity.chords(rivals.counts, moves, rooms)
-    for side, plane in (planes or {}).items():
-        floor[:, side] = (plane * rivals.counts[:, side]).sum(axis=-1)
-        by_kind = {"add": plane, "remove": -plane, "flip": np.stack([plane, -plane])}
-        for move, slope in zip(moves, slopes, strict=True):
-            slope[..., side, :] = by_kind[move.kind]
-    tangent = impurity.tangent(reference.cut.counts)[None]
-    lead = floor.sum(axis=1) - reference.cut.score
-    joint = _joint_room(node, rivals, reference, rooms)
-    for move, slope, room in zip(moves, slopes, joint, strict=True):
-        # Axes from here on: rival, rival's side, reference's side, class.
-        if move.kind == "add":
-            gain = tangent - slope[:, :, None]
-        elif move.kind == "remove":
-            gain = -tangent - slope[:, :, None]
+    n_moves, n_classes = len(rules.kinds), sides.shape[1]
+    below = np.empty((2, 4, n_classes))
+    surplus = height + rules.tolerance
+    for side in range(2):
+        surplus -= chords(sides[side], rules.impurity, rules.kinds, handed[side], below[side])
+    cells = np.empty((n_moves, 4 * n_classes, 4))
+    n_cells, best = np.empty(n_moves, np.int64), np.empty(n_moves)
+    for move in range(n_moves):
+        found = _list_cells(rules.kinds[move], slopes, below, room[move], handed, move, cells[move])
+        n_cells[move] = found
+        best[move] = most_gain(cells[move], found, allowance[move, -1], 0, 0, 0)
+        surplus += best[move]
+    if surplus < 0 or not hand_down:
+        return surplus >= 0
+
+    for move in range(n_moves):
+        budget, needed = allowance[move, -1], best[move] - surplus
+        for side in range(2):
+            for label in range(n_classes, -1, -1):
+                fewest, most = 0, min(handed[side, move, label], handed[side, move, -1])
+                tried = most
+                while fewest < most:
+                    if most_gain(cells[move], n_cells[move], budget, tried, side, label) >= needed:
+                        fewest = tried
+                    else:
+                        most = tried - 1
+                    tried = (fewest + most + 1) // 2
+                handed[side, move, label] = most
+    return True
+
+
+@lean_part
+def most_gain(
+    cells: np.ndarray, n_cells: int, budget: int, forced: int, side: int, label: int
+) -> float:
+    """Return a move's largest total gain, if it makes ``forced`` changes to one class of a side.
+
+    A ``label`` past the last class stands for any class.
+    """
+    gain, owed, free = 0.0, float(forced), float(budget - forced)
+    any_class = label == len(cells) // 4
+    for at in range(n_cells):
+        room = cells[at, _ROOM]
+        if cells[at, _SIDE] == side and (any_class or cells[at, _LABEL] == label):
+            used = min(room, owed)
+            gain, room, owed = gain + used * cells[at, _GAIN], room - used, owed - used
+        if cells[at, _GAIN] > 0:
+            used = min(room, free)
+            gain, free = gain + used * cells[at, _GAIN], free - used
+    return gain if owed == 0 else -np.inf
+
+
+@part
+def _list_cells(
+    kind: int,
+    slopes: np.ndarray,
+    below: np.ndarray,
+    room: np.ndarray,
+    handed: np.ndarray,
+    move: int,
+    cells: np.ndarray,
+) -> int:
+    """Write the cells in which one move has room, best first, and return their number."""
+    n_cells, gains = 0, np.empty(slopes.shape)
+    for side in range(2):
+        for theirs in range(2):
+            _fill_gains(kind, slopes[theirs], below[side], gains[theirs])
+        for label in range(slopes.shape[1]):
+            allowed, better = handed[side, move, label], int(gains[1, label] > gains[0, label])
+            for theirs in (better, 1 - better):
+                rows = min(room[side, theirs, label], allowed)
+                if rows == 0:
+                    continue
+                at, gain = n_cells, gains[theirs, label]
+                while at > 0 and cells[at - 1, _GAIN] < gain:
+                    for column in range(4):
+                        cells[at, column] = cells[at - 1, column]
+                    at -= 1
+                cells[at, _GAIN], cells[at, _ROOM] = gain, rows
+                cells[at, _SIDE], cells[at, _LABEL] = side, label
+                n_cells, allowed = n_cells + 1, allowed - rows
+    return n_cells
+
+
+@lean_part
+def _fill_gains(kind: int, above: np.ndarray, below: np.ndarray, gains: np.ndarray) -> None:
+    """Write, for each class, the reference's slope minus the rival's."""
+    best = second = -np.inf
+    for label in range(len(above)):
+        arrival = above[label] - below[FLIPPED_TO, label]
+        best, second = max(best, arrival), max(second, min(best, arrival))
+    for label in range(len(above)):
+        if kind == ADD:
+            gains[label] = above[label] - below[ADDED, label]
+        elif kind == REMOVE:
+            gains[label] = -above[label] - below[REMOVED, label]
         else:
-            arrive, leave = slope[:, :, :, None]
-            gain = _best_other_class(tangent - arrive) - tangent - leave
-        lead = lead - _most_gain(gain, room, move.budget)
-    return lead
-
-
-def _joint_room(node: Node, rivals: Cuts, reference: Step, rooms: list[np.ndarray]) -> list:
-    """For each move, give the rows it can use in each cell of the two cuts' joint table."""
-    theirs, joint = reference.cut[None], []
-    for index, (move, room) in enumerate(zip(node.problem.moves, rooms, strict=True)):
-        if move.kind == "add":
-            (low, high), (their_low, their_high) = map(node.side_bounds, (rivals, theirs))
-            reached = node.takes(move, theirs.feature, their_low, their_high)
-            # Two cuts of one feature leave a cell that no row can lie in.
-            overlap = np.maximum(low[..., None], their_low) < np.minimum(
-                high[..., None], their_high
-            )
-            possible = reached & (overlap | (rivals.feature != theirs.feature)[:, None, None])
-            joint.append(room[:, :, None] * possible[..., None])
-        else:
-            left = reference.child.eligible(index, rivals)
-            right = node.eligible(index, rivals) - left
-            joint.append(np.minimum(np.stack([left, right], axis=2), node.allowance))
-    return joint
-
-
-def _best_other_class(values: np.ndarray) -> np.ndarray:
-    ranked = np.sort(values, axis=-1)
-    return np.where(values == ranked[..., -1:], ranked[..., -2:-1], ranked[..., -1:])
-
-
-def _most_gain(gain: np.ndarray, room: np.ndarray, budget: int) -> np.ndarray:
-    """Spend the budget on the cells with the highest gain, as far as their room goes."""
-    gain, room = np.maximum(gain, 0).reshape(len(gain), -1), room.reshape(len(room), -1)
-    order = np.arange(len(gain))[:, None], np.argsort(-gain, axis=1)
-    gain, room = gain[order], room[order]
-    left_over = budget - (room.cumsum(axis=1) - room)
-    return (gain * np.minimum(np.maximum(left_over, 0), room)).sum(axis=1)
+            is_best = above[label] - below[FLIPPED_TO, label] == best
+            gains[label] = (second if is_best else best) - above[label] - below[FLIPPED_FROM, label]

@@ -2,29 +2,65 @@
 
 import numpy as np
 
-from spurious_utils.data_bias._problem.moves import Move
-from spurious_utils.data_bias._tree import impurity
-from spurious_utils.data_bias._tree.nodes import Cuts, Node
+from spurious_utils.data_bias._tree.compiled import lean_part
+from spurious_utils.data_bias._tree.impurity import term_range
+from spurious_utils.data_bias._tree.rules import ADD, FLIP, Impurity, totals
 
 
-def share_range(
-    counts: np.ndarray, moves: list[Move], rooms: list[np.ndarray]
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the least and the greatest share of each class on each side."""
-    fewest = most = counts
-    fewest_others = most_others = _others(counts)
-    for move, room in zip(moves, rooms, strict=True):
-        own, others = np.minimum(room, move.budget), np.minimum(_others(room), move.budget)
-        if move.kind == "add":
-            most, most_others = most + own, most_others + others
-            continue
-        fewest, fewest_others = fewest - own, fewest_others - others
-        if move.kind == "flip":
-            most, most_others = most + others, most_others + own
-    fewest, fewest_others = np.maximum(fewest, 0), np.maximum(fewest_others, 0)
-    least = fewest / np.maximum(fewest + most_others, 1)
-    greatest = 1 - fewest_others / np.maximum(fewest_others + most, 1)
-    return least, greatest
+@lean_part
+def share_ranges(
+    counts: np.ndarray,
+    weights: np.ndarray,
+    kinds: np.ndarray,
+    allowance: np.ndarray,
+    ranges: np.ndarray,
+) -> None:
+    """Write the least and the greatest weighted share of each class on one side: 2 × class."""
+    n_classes, size = len(counts), 0.0
+    for label in range(n_classes):
+        size += counts[label] * weights[label]
+    for label in range(n_classes):
+        weight = weights[label]
+        fewest = most = counts[label] * weight
+        fewest_others = most_others = size - fewest
+        for move in range(len(kinds)):
+            own, others = allowance[move, label], 0
+            # Any other class weighs at most 1.
+            for other in range(n_classes):
+                others += allowance[move, other] if other != label else 0
+                if others >= allowance[move, -1]:
+                    others = allowance[move, -1]
+                    break
+            if kinds[move] == ADD:
+                most, most_others = most + own * weight, most_others + others
+                continue
+            fewest, fewest_others = fewest - own * weight, fewest_others - others
+            if kinds[move] == FLIP:
+                most, most_others = most + others * weight, most_others + own
+        fewest, fewest_others = max(fewest, 0.0), max(fewest_others, 0.0)
+        ranges[0, label] = fewest / (fewest + most_others) if fewest > 0 else 0.0
+        ranges[1, label] = most / (fewest_others + most) if fewest_others > 0 else 1.0
+
+
+@lean_part
+def score_range(
+    counts: np.ndarray,
+    impurity: Impurity,
+    kinds: np.ndarray,
+    allowance: np.ndarray,
+    ranges: np.ndarray,
+) -> tuple[float, float]:
+    """Return a lower and an upper bound on one side's score. ``ranges`` is space to work in."""
+    share_ranges(counts, impurity.weights, kinds, allowance, ranges)
+    size, lightest, lower, upper = 0.0, 1.0, 0.0, 0.0
+    for label in range(len(counts)):
+        size += counts[label] * impurity.weights[label]
+        lightest = min(lightest, impurity.weights[label])
+        least, greatest = term_range(ranges[0, label], ranges[1, label], impurity.entropy)
+        lower, upper = lower + least, upper + greatest
+    adds, flips, removals = totals(kinds, allowance)
+    by_flips = flips * (1 - lightest)
+    return max(size - removals - by_flips, 0.0) * lower, (size + adds + by_flips) * upper
 
 
 def narrowed(least: np.ndarray, greatest: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -32,33 +68,5 @@ def narrowed(least: np.ndarray, greatest: np.ndarray) -> tuple[np.ndarray, np.nd
     return np.maximum(least, 1 - _others(greatest)), np.minimum(greatest, 1 - _others(least))
 
 
-def score_range(
-    counts: np.ndarray, moves: list[Move], rooms: list[np.ndarray]
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return each cut's lower and upper score, and whether both sides stay non-empty."""
-    least, greatest = share_range(counts, moves, rooms)
-    smallest = largest = counts.sum(axis=-1)
-    for move, room in zip(moves, rooms, strict=True):
-        changed = np.minimum(room.sum(axis=-1), move.budget)
-        if move.kind == "add":
-            largest = largest + changed
-        elif move.kind == "remove":
-            smallest = np.maximum(smallest - changed, 0)
-    lower, upper = impurity.impurity_range(least, greatest)
-    return (
-        (smallest * lower).sum(axis=-1),
-        (largest * upper).sum(axis=-1),
-        (smallest > 0).all(axis=-1),
-    )
-
-
-def keep_by_intervals(node: Node, cuts: Cuts) -> Cuts:
-    """Keep each cut whose lower score is at most the least upper score of a sure cut."""
-    problem = node.problem
-    lower, upper, stays_split = score_range(cuts.counts, problem.moves, node.room(cuts))
-    least_upper = upper[stays_split & problem.sure[cuts.bin]].min(initial=np.inf)
-    return cuts[lower <= least_upper + problem.tolerance]
-
-
-def _others(counts: np.ndarray) -> np.ndarray:
-    return counts.sum(axis=-1, keepdims=True) - counts
+def _others(shares: np.ndarray) -> np.ndarray:
+    return shares.sum(axis=-1, keepdims=True) - shares

@@ -1,7 +1,6 @@
-"""Settle the threats that the quick proof leaves.
+"""The greedy search for witnesses.
 
-threats.py     branch and bound on one threat
-program.py     its linear program, over the *cells* of cells.py
-placement.py   a solution as real rows. A *steering* row is added only to move a threshold
-flags.py       one category for each added row, from its *wishes*: the flags it should have
+campaign.py   shares the search among the open rows
+greedy.py     walks down one row's path, and builds a *draft* (draft.py) with trial.py's kernels
+refits.py     the verdicts so far, and the refit that alone can refute a row
 """

@@ -11,8 +11,8 @@ import numpy as np
 from scipy.optimize import linprog
 
 from spurious_utils.data_bias._tree import impurity
+from spurious_utils.data_bias._tree.programs.cells import Cells
 from spurious_utils.data_bias._tree.proof.intervals import narrowed
-from spurious_utils.data_bias._tree.search.cells import Cells
 
 # The price of breaking a hard row, which keeps the program solvable so that it has duals.
 _PENALTY = 1e3
@@ -25,13 +25,6 @@ class Row(NamedTuple):
     weights: np.ndarray
     least: float = 0.0
     soft: bool = False
-
-
-class Spending(NamedTuple):
-    """At least ``rows`` rows of class ``label`` are added or altered at the end of the path."""
-
-    label: int
-    rows: int
 
 
 class Tangent(NamedTuple):
@@ -75,11 +68,12 @@ class Solution:
 
 
 def solve(
-    cells: Cells, branch: Branch, tangents: list[Tangent], goal: list[Row], spending: Spending
+    cells: Cells, branch: Branch, tangents: list[Tangent], goal: list[Row]
 ) -> Solution | None:
     """Solve the program for one branch. Return None if the solver fails."""
-    rows = [*goal, *branch.rows, *_share_rows(branch)]
-    floors = impurity.secants(branch.least, branch.greatest)
+    rules = cells.problem.rules
+    rows = [*goal, *branch.rows, *_share_rows(branch, rules.impurity.weights)]
+    floors = impurity.secants(branch.least, branch.greatest, rules.impurity)
     for split, losses in tangents:
         level = cells.references[split - len(cells.path)].level
         sides = [2 * split, 2 * split + 1, 2 * level, 2 * level + 1]
@@ -90,13 +84,13 @@ def solve(
     weights = weights.reshape(len(rows), -1)
     effect = (cells.member[:, None, :] * cells.delta.T).reshape(weights.shape[1], -1)
     limits, capacity = cells.limits()
-    matrix = np.vstack([-weights @ effect, -cells.spent(spending.label), limits])
+    matrix = np.vstack([-weights @ effect, limits])
     slack = weights @ cells.base.ravel() - [row.least for row in rows]
-    bound = np.concatenate([slack, [-spending.rows], capacity])
+    bound = np.concatenate([slack, capacity])
 
     # Two more unknowns: the margin of the soft rows, and the amount by which hard rows break.
     extra = np.zeros((len(matrix), 2))
-    extra[: len(rows) + 1] = [(1, 0) if row.soft else (0, -1) for row in rows] + [(0, -1)]
+    extra[: len(rows)] = [(1, 0) if row.soft else (0, -1) for row in rows]
     balances = cells.balances()
     found = linprog(
         np.append(np.zeros(len(cells.upper)), [-1, _PENALTY]),
@@ -108,11 +102,13 @@ def solve(
         method="highs-ds",
         options={"presolve": False},
     )
+    cells.problem.steps += 1
+    cells.problem.spend(100 * matrix.size + weights.size * len(cells.upper))
     if not found.success:
         return None
     multipliers = np.maximum(-found.ineqlin.marginals, 0)
     combined = multipliers @ matrix - found.eqlin.marginals @ balances
-    allowed = multipliers @ (bound + cells.problem.tolerance)
+    allowed = multipliers @ (bound + rules.tolerance)
     impossible = _is_contradiction(combined, allowed, cells.upper)
     return Solution(impossible, np.maximum(found.x[:-2], 0), found.x[-2])
 
@@ -122,13 +118,13 @@ def _is_contradiction(combined: np.ndarray, allowed: float, upper: np.ndarray) -
     return bool(np.minimum(combined, 0) @ upper > allowed + 1e-9)
 
 
-def _share_rows(branch: Branch) -> list[Row]:
+def _share_rows(branch: Branch, weights: np.ndarray) -> list[Row]:
     identity = np.eye(branch.least.shape[1])
     # With two classes, the upper limits repeat the lower ones.
     uppers = len(identity) > 2
     rows = []
     for side, label in np.ndindex(*branch.least.shape):
-        rows.append(Row([side], identity[[label]] - branch.least[side, label]))
+        rows.append(Row([side], (identity[[label]] - branch.least[side, label]) * weights))
         if uppers:
-            rows.append(Row([side], branch.greatest[side, label] - identity[[label]]))
+            rows.append(Row([side], (branch.greatest[side, label] - identity[[label]]) * weights))
     return rows

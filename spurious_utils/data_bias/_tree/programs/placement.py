@@ -7,9 +7,10 @@ from spurious_utils.data_bias._problem.encoding import LOWEST
 from spurious_utils.data_bias._problem.tables import LARGEST
 from spurious_utils.data_bias._problem.targeting import OFF_OR_ON, Region
 from spurious_utils.data_bias._tree import impurity
-from spurious_utils.data_bias._tree.nodes import LEFT, Step
-from spurious_utils.data_bias._tree.search.cells import Addition, Cells
-from spurious_utils.data_bias._tree.search.flags import FlagWishes, one_category_each
+from spurious_utils.data_bias._tree.programs.cells import Addition, Cells
+from spurious_utils.data_bias._tree.programs.flags import FlagWishes, one_category_each
+from spurious_utils.data_bias._tree.programs.paths import Step
+from spurious_utils.data_bias._tree.rules import LEFT
 
 
 def place(cells: Cells, x: np.ndarray, targets: np.ndarray, rng: np.random.Generator) -> Edit:
@@ -79,7 +80,7 @@ def _reserve_steering_rows(
         middle = step.cut.low / 2 + step.cut.high / 2
         if not np.isfinite(middle) or (_reach(step, targets) > middle) == step.side:
             continue
-        losses = impurity.tangent(step.cut.counts)
+        losses = impurity.tangents(step.cut.counts, cells.problem.rules.impurity)
         pull = losses[step.side] - losses[1 - step.side]
         able = [addition for addition in cells.additions if addition.depth > level]
         if not able:

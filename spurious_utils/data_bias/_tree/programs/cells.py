@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spurious_utils.data_bias._problem.moves import Move
-from spurious_utils.data_bias._tree.nodes import Step
+from spurious_utils.data_bias._tree.programs.paths import Step
 
 
 class Reference(NamedTuple):
@@ -79,13 +79,6 @@ class Cells:
         """Return side × class counts after the changes ``x``."""
         return self.base + (self.member * x) @ self.delta
 
-    def spent(self, label: int) -> np.ndarray:
-        """Mark the unknowns that add or alter rows of one class at the end of the path."""
-        inside = self.member[2 * (len(self.path) - 1) + self.path[-1].side]
-        alters = self.delta.min(axis=1) < 0
-        of_label = self.delta[:, label] == np.where(alters, -1, 1)
-        return inside * of_label * self.cost.any(axis=0)
-
     def limits(self) -> tuple[np.ndarray, np.ndarray]:
         """Return A and b of ``A x <= b``: the budgets, and no row changed twice."""
         shared: dict[int, list[Change]] = {}
@@ -124,7 +117,7 @@ class Cells:
             return
         depth = self.depth[rows]
         right = [
-            (bins.of_row[bins.feature[at]][rows] > at) & (depth >= level)
+            (bins.of_row[:, bins.feature[at]][rows] > at) & (depth >= level)
             for level, at in self.references
         ]
         key = depth * bins.n_classes + bins.y[rows]

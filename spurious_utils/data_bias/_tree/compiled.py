@@ -1,0 +1,37 @@
+"""Compile the hot loops with Numba, once for each environment."""
+
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from numba import njit
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable)
+
+# Numba notices a change only in a kernel's own file. A stale bound inside another kernel could
+# give wrong certificates, so every cached kernel is named after all the files that hold one.
+_SOURCES = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
+_STAMP = zlib.crc32(b"".join(text for text in _SOURCES if b"_tree.compiled import" in text))
+# Nobody calls a kernel from C, and that entry would take time to build.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function at its first call, and keep the machine code on disk."""
+    function.__qualname__ += f"_{_STAMP:x}"
+    try:
+        return cast(Function, njit(function, cache=True, **_OPTIONS))
+    except RuntimeError:  # No folder can be written, so each process compiles for itself.
+        return cast(Function, njit(function, **_OPTIONS))
+
+
+def part(function: Function) -> Function:
+    """Compile a function into the kernels that call it. Called from Python, it stays Python."""
+    return register_jitable(**_OPTIONS)(function)
+
+
+def lean_part(function: Function) -> Function:
+    """Do the same for one that makes no array. Counting no references halves the compiling."""
+    return register_jitable(_nrt=False, **_OPTIONS)(function)

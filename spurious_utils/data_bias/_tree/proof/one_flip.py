@@ -1,0 +1,195 @@
+"""Where one flip is all that is left, follow every flip exactly.
+
+A node gets the list of the flips that lead to it, as lines of (row, old class, new class). A line
+whose two classes are equal stands for all the flips that lead there from outside the node.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from spurious_utils.data_bias._tree.compiled import kernel, lean_part
+from spurious_utils.data_bias._tree.cuts import fill_sides
+from spurious_utils.data_bias._tree.impurity import largest_step, score
+from spurious_utils.data_bias._tree.nodes import OPERATIONS_PER_STEP, Node, Problem
+from spurious_utils.data_bias._tree.proof.votes import wins_vote
+from spurious_utils.data_bias._tree.rules import FLIP, Rules, total
+
+ROW, OLD, NEW = 0, 1, 2
+_MOST_FLIPS = 3_000_000
+# Up to this size, rounding cannot stop a plain two-class tree from taking a split of no gain.
+_SAFE_FROM_ROUNDING = 1000
+
+
+class Outcomes(NamedTuple):
+    """What each of a node's flips leads to."""
+
+    cuts: np.ndarray
+    left: np.ndarray
+    flips: np.ndarray
+    # For each flip, the highest score that a chosen cut can have, and whether the node may stop.
+    limit: np.ndarray
+    may_stop: np.ndarray
+    # For each cut, whether some flip lets it be chosen.
+    chosen: np.ndarray
+
+
+def list_flips(problem: Problem, node: Node, allowance: np.ndarray) -> np.ndarray | None:
+    """Return all the flips that an allowance covers, or None if it covers other changes too."""
+    y, n_classes, active = problem.bins.y, problem.bins.n_classes, np.flatnonzero(allowance[:, -1])
+    if not problem.tight or allowance[:, -1].sum() > 1 or len(node.rows) * n_classes > _MOST_FLIPS:
+        return None
+    if (problem.rules.kinds[active] != FLIP).any():
+        return None
+    lines = [np.array([[0, y[0], y[0]]])]
+    for move in active:
+        rows = node.rows[problem.moves[move].rows[node.rows]]
+        for old in np.flatnonzero(allowance[move, :-1]):
+            mine, others = rows[y[rows] == old], np.delete(np.arange(n_classes), old)
+            columns = np.tile(mine, len(others)), old, np.repeat(others, len(mine))
+            lines.append(np.column_stack(np.broadcast_arrays(*columns)))
+    problem.spend(20 * len(node.rows) * n_classes)
+    return np.concatenate(lines, dtype=np.int32)
+
+
+def start_outcomes(node: Node, flips: np.ndarray) -> Outcomes:
+    limit, may_stop = np.empty(len(flips)), np.empty(len(flips), dtype=bool)
+    return Outcomes(node.cuts, node.left, flips, limit, may_stop, np.zeros(len(node.cuts), bool))
+
+
+@kernel
+def fill_outcomes(
+    rules: Rules, outcomes: Outcomes, of_row: np.ndarray, done: int
+) -> tuple[int, int]:
+    """Work on the flips from number ``done`` on. Return how far that got, and the operations."""
+    cuts, flips, stop = outcomes.cuts, outcomes.flips, len(outcomes.cuts) - 1
+    sides, pair = np.empty((2, outcomes.left.shape[1])), np.empty(2)
+    after, contenders = np.empty((stop + 1, 2)), np.empty(stop + 1, np.int64)
+    operations = 0
+    while done < len(flips) and operations < 4 * OPERATIONS_PER_STEP:
+        old, new = flips[done, OLD], flips[done, NEW]
+        fill_sides(outcomes.left, stop, sides)
+        size = total(sides[0])
+        step = largest_step(size, rules.impurity.entropy) * (old != new)
+        sides[0, old] -= 1
+        sides[0, new] += 1
+        unsplit, splits = score(sides[0], rules.impurity), size >= rules.split_least
+        splits = splits and not _is_pure(sides[0])
+        takes_no_gain = size <= _SAFE_FROM_ROUNDING and sides.shape[1] == 2
+        takes_no_gain = takes_no_gain and not (rules.impurity.entropy or rules.open_ties)
+
+        # Score the cuts once for all the flips between these two classes.
+        bound, n_scored, n_contenders = np.inf, 0, 0
+        while splits and n_scored < stop and cuts[n_scored]["score"] - step <= bound:
+            _score_after(rules, outcomes.left, n_scored, old, new, sides, pair)
+            after[n_scored, 0], after[n_scored, 1] = pair[0], pair[1]
+            if cuts[n_scored]["sure"]:
+                bound = min(bound, max(pair[0], pair[1]) + rules.tolerance)
+            n_scored += 1
+        for at in range(n_scored):
+            if min(after[at, 0], after[at, 1]) <= bound:
+                contenders[n_contenders] = at
+                n_contenders += 1
+        operations += 30 * sides.size * (n_scored + 1)
+
+        while done < len(flips) and flips[done, OLD] == old and flips[done, NEW] == new:
+            row, limit = flips[done, ROW], np.inf if splits else -np.inf
+            for at in contenders[:n_contenders]:
+                if cuts[at]["sure"]:
+                    side = int(of_row[row, cuts[at]["feature"]] > cuts[at]["bin"])
+                    limit = min(limit, after[at, side] + rules.tolerance)
+            for at in contenders[:n_contenders]:
+                side = int(of_row[row, cuts[at]["feature"]] > cuts[at]["bin"])
+                if after[at, side] <= limit and after[at, side] < np.inf:
+                    outcomes.chosen[at] = True
+            may_stop = np.isinf(limit) or size < rules.split_most
+            may_stop = may_stop or (unsplit <= limit and not takes_no_gain)
+            outcomes.limit[done], outcomes.may_stop[done] = limit, may_stop
+            outcomes.chosen[stop] |= may_stop
+            done, operations = done + 1, operations + 10 + 4 * n_contenders
+            if operations > 20 * OPERATIONS_PER_STEP:
+                break
+    return done, operations
+
+
+@lean_part
+def _score_after(
+    rules: Rules,
+    left: np.ndarray,
+    at: int,
+    old: int,
+    new: int,
+    sides: np.ndarray,
+    pair: np.ndarray,
+) -> None:
+    """Write a cut's score with the flip on each of its sides; infinite if a side is too small."""
+    fill_sides(left, at, sides)
+    if min(total(sides[0]), total(sides[1])) < rules.leaf_least:
+        pair[0] = pair[1] = np.inf
+        return
+    for side in range(2):
+        # No flip lies on a side that lacks its old class, so any value will do there.
+        moved = min(sides[side, old], 1.0)
+        sides[side, old] -= moved
+        sides[side, new] += moved
+        pair[side] = score(sides[0], rules.impurity) + score(sides[1], rules.impurity)
+        sides[side, old] += moved
+        sides[side, new] -= moved
+
+
+@kernel
+def send_down(
+    rules: Rules, outcomes: Outcomes, of_row: np.ndarray, at: int, side: int, by_vote: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the flips that lead to one side of a cut, and for each class one that may upset it.
+
+    The second array holds a position in the first, or -1 for a class that is safe there.
+    """
+    cut, flips, n_classes = outcomes.cuts[at], outcomes.flips, outcomes.left.shape[1]
+    sides, pair = np.empty((2, n_classes)), np.empty(2)
+    sent, culprits = np.empty(flips.shape, np.int32), np.full(n_classes, -1)
+    n_sent, has_outside, scored, voted = 0, False, -1, -1
+    for flip in range(len(flips)):
+        row, old, new = flips[flip, ROW], flips[flip, OLD], flips[flip, NEW]
+        its_side = int(of_row[row, cut["feature"]] > cut["bin"])
+        if at == len(outcomes.cuts) - 1:
+            leads_here = outcomes.may_stop[flip]
+        else:
+            if scored != old * n_classes + new:
+                scored = old * n_classes + new
+                _score_after(rules, outcomes.left, at, old, new, sides, pair)
+            leads_here = pair[its_side] <= outcomes.limit[flip]
+        outside = old == new or its_side != side
+        if not leads_here or (outside and has_outside):
+            continue
+        old, has_outside = (new if outside else old), has_outside or outside
+        sent[n_sent, ROW], sent[n_sent, OLD], sent[n_sent, NEW] = row, old, new
+        if voted != old * n_classes + new:
+            voted = old * n_classes + new
+            fill_sides(outcomes.left, at, sides)
+            sides[side, old] -= 1
+            sides[side, new] += 1
+            for label in range(n_classes):
+                if culprits[label] < 0 and _upsets(rules, sides[side], label, by_vote):
+                    culprits[label] = n_sent
+        n_sent += 1
+    return sent[:n_sent], culprits
+
+
+@lean_part
+def _is_pure(counts: np.ndarray) -> bool:
+    present = 0
+    for count in counts:
+        present += count > 0
+    return present == 1
+
+
+@lean_part
+def _upsets(rules: Rules, counts: np.ndarray, label: int, by_vote: bool) -> bool:
+    weights = rules.impurity.weights
+    for rival in range(len(counts)):
+        if rival != label and counts[rival] > 0:
+            lead = counts[label] * weights[label] - counts[rival] * weights[rival]
+            if not by_vote or wins_vote(rules, lead, label, rival):
+                return True
+    return False

@@ -1,0 +1,56 @@
+"""Only scikit-learn's own tree can refute a row."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from spurious_utils.data_bias._problem.edit import Edit
+from spurious_utils.data_bias._tree.learner import route
+from spurious_utils.data_bias._tree.nodes import Problem
+from spurious_utils.data_bias._tree.proof.branches import TestRows
+from spurious_utils.data_bias.witness import Witness
+
+TIE_BREAKS = 12
+
+
+class Ledger:
+    """The verdicts so far. ``open`` marks the test rows that are neither certified nor refuted."""
+
+    def __init__(
+        self, problem: Problem, test: TestRows, seed: int, on_decided: Callable[[int], None]
+    ) -> None:
+        self.problem, self.test, self.seed, self._on_decided = problem, test, seed, on_decided
+        self.open = np.ones(len(test.X), dtype=bool)
+        self.certified = ~self.open
+        # The open rows for which the quick proof has found no threat yet.
+        self.safe = self.open.copy()
+        self.witnesses: dict[int, Witness] = {}
+
+    def certify(self, rows: np.ndarray) -> None:
+        rows = rows[self.open[rows]]
+        self.certified[rows], self.open[rows] = True, False
+        self._on_decided(len(rows))
+
+    def refit(self, edit: Edit, tie_breaks: int, skip: int = 0) -> Iterator[None]:
+        """Fit the tree on an edit, seed after seed, until it refutes some open row."""
+        problem, train, classes = self.problem, self.problem.train, self.problem.train.classes
+        X, y = edit.apply(train.X, train.y)
+        for turn in range(tie_breaks) if len(y) else ():
+            state = (self.seed + skip + turn) % 2**32
+            tree = problem.tree.fit(X, y, state)
+            problem.steps += 1
+            problem.spend(25 * X.size * tree.get_depth())
+            after = route(tree, self.test.X)[1]
+            changed = after != self.test.predicted
+            if (changed & self.certified).any():
+                raise RuntimeError("A witness contradicts a certificate. Please report this bug.")
+            refuted = np.flatnonzero(changed & self.open)
+            by_class = {
+                z: Witness(classes.item(z), state, edit, train) for z in set(after[refuted])
+            }
+            self.witnesses.update({int(row): by_class[after[row]] for row in refuted})
+            self.open[refuted] = self.safe[refuted] = False
+            self._on_decided(len(refuted))
+            yield
+            if len(refuted):
+                return
