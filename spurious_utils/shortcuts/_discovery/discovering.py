@@ -1,37 +1,42 @@
 """`discover`: split the rows, choose on one half, and confirm on the other."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from spurious_utils._checks import check_count, check_share
-from spurious_utils._inputs import Rows, read_labels, read_rows
-from spurious_utils._progress import progress_bar
+from spurious_utils._inputs import Rows
+from spurious_utils._progress import bars_shown
 from spurious_utils._torch import generators_restored, seed_generators
 from spurious_utils.shortcuts import _batch
 from spurious_utils.shortcuts._batch import Batch
-from spurious_utils.shortcuts._discovery import proxies, reliance
-from spurious_utils.shortcuts._discovery.candidates import Candidates
-from spurious_utils.shortcuts._discovery.columns import Columns
+from spurious_utils.shortcuts._discovery.candidates.base import Candidates
+from spurious_utils.shortcuts._discovery.candidates.columns import Columns
+from spurious_utils.shortcuts._discovery.candidates.images import Images
+from spurious_utils.shortcuts._discovery.candidates.words import Words
 from spurious_utils.shortcuts._discovery.confirming import confirm
 from spurious_utils.shortcuts._discovery.findings import Findings
-from spurious_utils.shortcuts._discovery.images import Images
+from spurious_utils.shortcuts._discovery.proxies import find_proxies, read_named
+from spurious_utils.shortcuts._discovery.reliance import Prober, count_flips, reliance_table
 from spurious_utils.shortcuts._discovery.result import Discovery
+from spurious_utils.shortcuts._discovery.sample import FEWEST_ROWS, draw_sample
 from spurious_utils.shortcuts._discovery.slices import find_slices
-from spurious_utils.shortcuts._discovery.words import Words
-from spurious_utils.shortcuts.classifier import wrap
+from spurious_utils.shortcuts._models.texts import is_texts
+from spurious_utils.shortcuts._report.setup import describe_model
+from spurious_utils.shortcuts._rows.stream import most_rows_at_once
+from spurious_utils.shortcuts.classifier import Classifier, wrap
 
-_FEWEST_ROWS = 20
+_PREDICTIONS_FOR_A_ROW = 5
 _FEWEST_PREDICTIONS_EACH = 40
-_ROWS_ASKED_TWICE = 200
+_SPARE_PREDICTIONS = 4  # The classifier tries a module out on a few rows.
 
 
 def discover(
     model: object,
     X: Rows,
-    y: ArrayLike,
+    y: ArrayLike | None = None,
     *,
     proxies_of: Hashable | ArrayLike | None = None,
     delta: float = 0.05,
@@ -64,7 +69,9 @@ def discover(
         Any that `audit` takes. It must give the same answer each time that it sees a row.
     X, y : table, texts or images, and labels
         Independent rows that played no part in training or choosing the model. Images have the
-        shape (n, channels, height, width), (n, height, width, channels) or (n, height, width).
+        shape (n, channels, height, width), (n, height, width, channels) or (n, height, width). X
+        may be a Dataset or a DataLoader, of which a random sample of up to 500 MB is kept. With no
+        labels, the model's own answers stand in for them, and there are no slices.
     proxies_of : column, or one value for each row, optional
         What to find proxies of. Give the values if the model was trained without that column.
     delta : float
@@ -98,55 +105,48 @@ def discover(
     1.0
     """
     _check_options(delta, floor, shortlist, max_predictions, batch_size, seed)
-    classifier, rng = wrap(model, batch_size), np.random.default_rng(seed)
-    given = read_rows(X, "X")
-    y = read_labels(y, len(given), "y")
-    if len(y) < _FEWEST_ROWS:
-        raise ValueError(f"X has {len(y)} rows. Two halves need {_FEWEST_ROWS} or more in all.")
-    used = rng.permutation(len(y))[: max_predictions // 5]
-    named = None if proxies_of is None else proxies.read_named(proxies_of, given, len(y)).iloc[used]
-    choosing = np.arange(len(used)) < len(used) // 2
-    X, y = classifier.prepare(_batch.take(given, used), "X"), y[used]
-    candidates = _candidates(_batch.take(X, np.flatnonzero(choosing)), y[choosing])
-    planned = min(max_predictions, len(y) * (2 + len(candidates.names) + shortlist) // 2)
-
-    bar = progress_bar(planned, "Probing", show=progress)
-    with bar, generators_restored(), classifier.evaluating():
+    classifier = wrap(model, most_rows_at_once(X, batch_size))
+    rng = np.random.default_rng(seed)
+    with generators_restored(), classifier.evaluating(), bars_shown(progress):
         seed_generators(int(seed))
-        y, predicted = classifier.check(X, y, ("X", "y"))
-        bar.update(len(y))
-        wrong = predicted != y
-        prober = reliance.Prober(classifier, candidates, X, y, rng, bar, predictions=len(y))
-        first, second = np.flatnonzero(~wrong & choosing), np.flatnonzero(~wrong & ~choosing)
-        _check_answers(prober, first, second)
-        # The shares depend on sizes alone, so that the confirming half cannot steer the choice.
-        left, tests = max_predictions - prober.predictions, min(shortlist, len(candidates.names))
-        rows_each = min(left // 2 // tests, int((~choosing).sum()))
-        ranking = reliance.screen(prober, first, tests, left - tests * rows_each)
-        ranked = reliance.measure(prober, ranking, second[:rows_each], tests, floor, delta)
+        sample = draw_sample(X, y, max_predictions // _PREDICTIONS_FOR_A_ROW, rng)
+        named = None if proxies_of is None else read_named(proxies_of, sample)
+        rows, kind = classifier.prepare(sample.X, "X"), _kind_of_candidates(sample.X)
+        labels, predicted = classifier.check(rows, sample.y, ("X", "y"))
+        wrong, choosing = predicted != labels, np.arange(len(rows)) < len(rows) // 2
+        candidates = kind(_batch.take(rows, np.flatnonzero(choosing)), labels[choosing])
+        prober = Prober(classifier, candidates, rows, labels, rng)
+        budget = max_predictions - len(rows) - _SPARE_PREDICTIONS
+        ranking, flips, probed = count_flips(prober, ~wrong, choosing, shortlist, budget)
 
-    table = candidates.describe(X)
-    tables = [ranked, find_slices(table, y, wrong, choosing)]
-    tables += [] if named is None else [proxies.find_proxies(table, named, choosing)]
-    ranked, slices, *of_named = confirm(tables, delta)
+    table = candidates.describe(rows)
+    tables = [
+        reliance_table(candidates, ranking, flips, probed, floor, delta),
+        find_slices(table, labels, wrong, choosing),
+        *([] if named is None else [find_proxies(table, named, choosing)]),
+    ]
+    reliance, slices, *proxies = confirm(tables, delta)
     findings = Findings(
         candidates=candidates,
-        reliance=ranked,
+        reliance=reliance,
         slices=slices,
-        proxies=of_named[0] if of_named else None,
-        model=type(model).__name__,
-        rows=len(given),
+        proxies=proxies[0] if proxies else None,
+        model=describe_model(model),
+        model_notes=_model_notes(classifier),
+        labelled=sample.y is not None,
+        rows=sample.total,
         halves=(int(choosing.sum()), int((~choosing).sum())),
-        probed=len(second[:rows_each]),
+        probed=probed,
         error=float(wrong[~choosing].mean()),
-        predictions=prober.predictions,
+        predictions=len(rows) + prober.predictions,
         delta=delta,
         floor=floor,
         seed=int(seed),
     )
-    held = np.flatnonzero(~choosing)[np.argsort(used[~choosing])]
-    rows = np.sort(used[choosing]), used[held]
-    return Discovery(findings, *rows, model, _batch.take(given, used[held]), y[held], batch_size)
+    in_order = np.argsort(sample.positions)
+    confirming = sample.take(in_order[~choosing[in_order]])
+    choosing_rows = np.sort(sample.positions[choosing])
+    return Discovery(findings, choosing_rows, confirming, model, classifier.batch_size)
 
 
 def _check_options(
@@ -156,7 +156,7 @@ def _check_options(
         raise ValueError(f"delta must lie between 0 and 1, such as 0.05, not {delta!r}.")
     check_share("floor", floor)
     check_count("shortlist", shortlist)
-    check_count("max_predictions", max_predictions, least=5 * _FEWEST_ROWS)
+    check_count("max_predictions", max_predictions, least=_PREDICTIONS_FOR_A_ROW * FEWEST_ROWS)
     check_count("batch_size", batch_size)
     check_count("seed", seed, least=0)
     if max_predictions < (needed := _FEWEST_PREDICTIONS_EACH * shortlist):
@@ -166,29 +166,20 @@ def _check_options(
         )
 
 
-def _candidates(X: Batch, y: np.ndarray) -> Candidates:
-    if X.ndim == 1 and all(isinstance(text, str) for text in X):
-        return Words(X)
+def _kind_of_candidates(X: Batch) -> Callable[[Batch, np.ndarray], Candidates]:
+    if is_texts(X):
+        return Words
     if X.ndim == 2:
-        return Columns(X)
+        return Columns
     if X.ndim in (3, 4):
-        return Images(X, y)
+        return Images
     raise ValueError(
-        f"X has shape {tuple(X.shape)}. discover takes a table, a list of texts with none missing, "
-        "or images of one size in an array of three or four dimensions."
+        f"The rows of X have shape {tuple(X.shape[1:])}. discover takes a table, a list of texts "
+        "with none missing, or images of one size in an array of three or four dimensions."
     )
 
 
-def _check_answers(prober: reliance.Prober, first: np.ndarray, second: np.ndarray) -> None:
-    if not (len(first) and len(second)):
-        raise ValueError(
-            "The model gets no row of one half right, so no right answer can flip. Check that y "
-            "holds the labels of these rows, encoded as in training."
-        )
-    # One answer may differ by rounding, since the batches are not the same.
-    again = first[:_ROWS_ASKED_TWICE]
-    if (changed := prober.flips([], again).sum()) > 1:
-        raise ValueError(
-            f"Asked again about {len(again)} unchanged rows, the model changed {changed} answers, "
-            "so every candidate would seem to matter. Turn off its dropout or sampling."
-        )
+def _model_notes(classifier: Classifier) -> tuple[str, ...]:
+    # A text is asked about only once, so a random answer to it cannot be caught in the act.
+    doubt = f"Beware: {classifier.doubt()}. If they change its answers, any word seems to matter."
+    return *classifier.notes(), *([doubt] if classifier.doubt() else [])

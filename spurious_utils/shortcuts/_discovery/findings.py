@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from spurious_utils.shortcuts._discovery.candidates import Candidates
+from spurious_utils.shortcuts._discovery.candidates.base import Candidates
 
 NOT_YET_SPURIOUS = (
     "Reliance is not yet spuriousness. A good model relies on the real evidence too, and only "
@@ -20,6 +20,8 @@ class Findings:
     slices: pd.DataFrame
     proxies: pd.DataFrame | None
     model: str
+    model_notes: tuple[str, ...]
+    labelled: bool
     rows: int  # All that were given. The two halves may be a sample of them.
     halves: tuple[int, int]
     probed: int  # The right rows of the confirming half that met the probes.
@@ -42,8 +44,8 @@ class Findings:
         return [*sentences, guarantee, NOT_YET_SPURIOUS]
 
     def notes(self) -> list[str]:
-        """Say what the limits left out."""
-        notes, things = [], f"{self.candidates.noun}s"
+        """Say what was left out, or limits the result."""
+        notes, things = list(self.model_notes), f"{self.candidates.noun}s"
         if sum(self.halves) < self.rows:
             notes.append(
                 f"The limits allowed a random sample of {sum(self.halves):,} of the "
@@ -89,6 +91,8 @@ class Findings:
         return f"The model relies on {names}{f' and {more} more' if more > 0 else ''}."
 
     def _about_slices(self) -> str:
+        if not self.labelled:
+            return "No labels were given, so its own answers count as right, and no error is seen."
         confirmed = self.slices[self.slices["confirmed"]]
         if confirmed.empty:
             return "No slice is confirmed in which its errors gather."

@@ -39,7 +39,8 @@ def record(found: Findings) -> Record:
         "choosing_rows": found.halves[0],
         "confirming_rows": found.halves[1],
         "probed_rows": found.probed,
-        "error": found.error,
+        "labelled": found.labelled,
+        "error": found.error if found.labelled else None,
         "delta": found.delta,
         "floor": found.floor,
         "seed": found.seed,
@@ -64,10 +65,11 @@ def _what_was_tested(found: Findings) -> list[Html]:
         "label means. This search lists suspects. One random half of the rows chose them, and the "
         "other half tested them, so that a fluke of the first half is not reported as a finding."
     )
+    error = f"{found.error:.1%} of the confirming rows are wrong as they stand"
     tested = {
         "Model": found.model,
         "Rows": "{:,} to choose, and {:,} to confirm".format(*found.halves),
-        "Error": f"{found.error:.1%} of the confirming rows are wrong as they stand",
+        "Error": error if found.labelled else "unknown, since no labels were given",
         "Candidates": f"{len(found.reliance):,} {found.candidates.noun}s",
         "Shortlisted": len(found.tested),
         "Predictions": f"{found.predictions:,}",
@@ -92,6 +94,8 @@ def _reliance(found: Findings) -> list[Html]:
 
 
 def _slices(found: Findings) -> list[Html]:
+    if not found.labelled:
+        return []
     if found.slices.empty:
         return [paragraph("No condition stood out in the choosing half, so none was tested.")]
     about = paragraph(

@@ -5,30 +5,33 @@ from collections.abc import Hashable, Iterator
 import numpy as np
 import pandas as pd
 
-from spurious_utils._inputs import Rows, column_position
+from spurious_utils._inputs import column_position
 from spurious_utils._inputs.rows import from_any_library, to_numpy
 from spurious_utils.shortcuts._discovery.confirming import fisher_test
+from spurious_utils.shortcuts._discovery.sample import Sample
 from spurious_utils.shortcuts._discovery.slices import MOST_LEVELS, cut_points, in_words
 
 COLUMNS = ["predicts", "balanced_accuracy", "p_value"]
 _MOST_PROXIES = 10
 
 
-def read_named(named: object, X: Rows, rows: int) -> pd.Series:
+def read_named(named: object, sample: Sample) -> pd.Series:
     """Return the column whose proxies are sought. It is one of X's, or is given row by row."""
     if isinstance(named, str | int | np.integer):
+        X = sample.X
         if X.ndim != 2:
             raise ValueError("X has no columns, so give proxies_of as one value for each row.")
         table = X if isinstance(X, pd.DataFrame) else pd.DataFrame(to_numpy(X))
         position = column_position(named, table.columns.tolist(), table.shape[1])
         return table.iloc[:, position].infer_objects()
     values = to_numpy(from_any_library(named, "proxies_of"))
-    if values.shape not in ((rows,), (rows, 1)):
+    if values.shape not in ((sample.total,), (sample.total, 1)):
         raise ValueError(
             f"proxies_of has shape {values.shape}. Name one column of X, or give one value for "
-            f"each of the {rows} rows."
+            f"each of the {sample.total} rows."
         )
-    return pd.Series(values.ravel(), name=getattr(named, "name", None)).infer_objects()
+    name = named.name if isinstance(named, pd.Series) else None
+    return pd.Series(values.ravel()[sample.positions], name=name).infer_objects()
 
 
 def find_proxies(table: pd.DataFrame, named: pd.Series, choosing: np.ndarray) -> pd.DataFrame:

@@ -7,15 +7,17 @@ import pandas as pd
 from tqdm import tqdm
 
 from spurious_utils._intervals import clopper_pearson
+from spurious_utils._progress import progress_bar
 from spurious_utils.shortcuts import _batch
 from spurious_utils.shortcuts._batch import Batch
-from spurious_utils.shortcuts._discovery.candidates import Candidates
+from spurious_utils.shortcuts._discovery.candidates.base import Candidates
 from spurious_utils.shortcuts._discovery.confirming import binomial_test
 from spurious_utils.shortcuts.classifier import Classifier
 
 _FEWEST_ROWS = 12  # A candidate is not dropped on the word of fewer.
 _THINNING = 4  # Each round of the screen keeps one candidate in this many.
 _BUNDLES = 20
+_ROWS_ASKED_TWICE = 200
 
 
 @dataclass
@@ -27,7 +29,7 @@ class Prober:
     X: Batch
     y: np.ndarray
     rng: np.random.Generator
-    bar: tqdm
+    bar: tqdm | None = None
     predictions: int = 0
 
     def flips(self, indices: list[int], rows: np.ndarray) -> np.ndarray:
@@ -39,11 +41,44 @@ class Prober:
                 changed = self.candidates.probe(index, changed, self.y[part], self.rng)
             wrong.append(self.classifier.predict(changed) != self.y[part])
             self.predictions += len(part)
-            self.bar.update(len(part))
+            if self.bar is not None:
+                self.bar.update(len(part))
         return np.concatenate(wrong)
 
 
-def screen(prober: Prober, rows: np.ndarray, shortlist: int, budget: int) -> list[int]:
+def count_flips(
+    prober: Prober, right: np.ndarray, choosing: np.ndarray, shortlist: int, budget: int
+) -> tuple[list[int], np.ndarray, int]:
+    """Return the choosing half's ranking, and the shortlist's flips out of how many other rows."""
+    first, second = np.flatnonzero(right & choosing), np.flatnonzero(right & ~choosing)
+    if not (len(first) and len(second)):
+        raise ValueError(
+            "The model gets no row of one half right, so no right answer can flip. Check that y "
+            "holds the labels of these rows, encoded as in training."
+        )
+    _require_same_answers(prober, first[:_ROWS_ASKED_TWICE])
+    count, budget = len(prober.candidates.names), budget - prober.predictions
+    shortlist = min(shortlist, count)
+    # The budget is shared by sizes alone, so that the confirming half cannot steer the choice.
+    rows_each = min(budget // 2 // shortlist, int((~choosing).sum()))
+    second, for_screen = second[:rows_each], budget - shortlist * rows_each
+    planned = min(for_screen, count * len(first)) + shortlist * len(second)
+    with progress_bar(planned, "probes") as prober.bar:
+        ranking = _screen(prober, first, shortlist, for_screen)
+        flips = [prober.flips([index], second).sum() for index in ranking[:shortlist]]
+    return ranking, np.array(flips), len(second)
+
+
+def _require_same_answers(prober: Prober, rows: np.ndarray) -> None:
+    # One answer may differ by rounding, since the batches are not the same.
+    if (changed := prober.flips([], rows).sum()) > 1:
+        raise ValueError(
+            f"Asked again about {len(rows)} unchanged rows, the model changed {changed} answers, "
+            "so every candidate would seem to matter. Turn off its dropout or sampling."
+        )
+
+
+def _screen(prober: Prober, rows: np.ndarray, shortlist: int, budget: int) -> list[int]:
     """Rank the candidates by their flips on these right rows, within ``budget`` predictions.
 
     If not every candidate can meet every row, then all meet the most fragile rows, and only the
@@ -78,15 +113,19 @@ def _fragile_first(prober: Prober, rows: np.ndarray) -> np.ndarray:
     return rows[np.argsort(-flips, kind="stable")]
 
 
-def measure(
-    prober: Prober, ranking: list[int], rows: np.ndarray, shortlist: int, floor: float, delta: float
+def reliance_table(
+    candidates: Candidates,
+    ranking: list[int],
+    flips: np.ndarray,
+    rows: int,
+    floor: float,
+    delta: float,
 ) -> pd.DataFrame:
-    """Test the first of the ranked candidates on right rows that played no part in the ranking."""
-    flips = np.array([prober.flips([index], rows).sum() for index in ranking[:shortlist]])
-    low, high = clopper_pearson(flips, len(rows), 1 - delta)
-    tested = pd.DataFrame({"reliance": flips / len(rows), "low": low, "high": high})
-    tested["p_value"] = binomial_test(flips, len(rows), floor)
-    names = [prober.candidates.names[index] for index in ranking]
-    index = pd.Index(names, name=prober.candidates.noun, tupleize_cols=False)
+    """Return a line for each ranked candidate. Those beyond the counts of flips have no figures."""
+    low, high = clopper_pearson(flips, rows, 1 - delta)
+    tested = pd.DataFrame({"reliance": flips / rows, "low": low, "high": high})
+    tested["p_value"] = binomial_test(flips, rows, floor)
+    names = [candidates.names[index] for index in ranking]
+    index = pd.Index(names, name=candidates.noun, tupleize_cols=False)
     table = tested.reindex(range(len(names))).set_axis(index)
     return table.sort_values("reliance", ascending=False, kind="stable")

@@ -17,9 +17,9 @@ import pandas as pd
 from spurious_utils import _pages
 from spurious_utils._checks import check_count
 from spurious_utils._display import PrintsAsTable
-from spurious_utils.shortcuts._batch import Batch
 from spurious_utils.shortcuts._discovery import page
 from spurious_utils.shortcuts._discovery.findings import Findings
+from spurious_utils.shortcuts._discovery.sample import Sample
 from spurious_utils.shortcuts._sets.base import SpuriousSet
 from spurious_utils.shortcuts.auditing import audit
 from spurious_utils.shortcuts.report import AuditReport
@@ -41,17 +41,20 @@ class Discovery(PrintsAsTable):
 
     Attributes
     ----------
-    choosing_rows, confirming_rows : ndarray
-        The positions in X of the two halves.
+    choosing_rows : ndarray
+        The positions in X of the half that chose what to test.
     """
 
     _findings: Findings
     choosing_rows: np.ndarray
-    confirming_rows: np.ndarray
+    _confirming: Sample
     _model: object
-    _X: Batch  # The confirming half.
-    _y: np.ndarray
     _batch_size: int
+
+    @property
+    def confirming_rows(self) -> np.ndarray:
+        """The positions in X of the other half, in the order of `Discovery.audit`'s rows."""
+        return self._confirming.positions
 
     def to_frame(self) -> pd.DataFrame:
         """Return each column, word or probe that was tried, strongest first.
@@ -106,6 +109,7 @@ class Discovery(PrintsAsTable):
         *,
         model: object | None = None,
         time_limit: float = 60.0,
+        progress: bool = True,
     ) -> AuditReport:
         """Audit ``spurious(names)`` on the confirming half, allowing for the choice of names.
 
@@ -120,26 +124,28 @@ class Discovery(PrintsAsTable):
         model : classifier, optional
             Another model to audit, such as the one mended for this set. It must not have been
             trained or picked on the confirming half.
-        time_limit : float
+        time_limit, progress
             As for `audit`.
         """
-        found, count = self._findings, len(self._positions(names := _listed(names)))
+        found, positions = self._findings, self._positions(names)
         report = audit(
             self._model if model is None else model,
-            self._X,
-            self._y,
-            spurious=self.spurious(names),
+            self._confirming.X,
+            self._confirming.y,
+            spurious=found.candidates.spurious(positions),
             delta=found.delta,
             time_limit=time_limit,
             batch_size=self._batch_size,
             seed=found.seed,
+            progress=progress,
         )
+        count = len(positions)
         choices = count * (count + 1) * math.comb(len(found.reliance), count)
         note = (
             f"These rows helped to choose {count} of {len(found.reliance):,} "
             f"{found.candidates.noun}s for the set. The allowance for sampling is widened for that."
         )
-        phi = phi_finite(choices, len(self._y), delta=found.delta)
+        phi = phi_finite(choices, len(self.confirming_rows), delta=found.delta)
         return replace(report, phi=phi, notes=(*report.notes, note))
 
     def plot(self, ax: Axes | None = None, *, top: int = 10) -> Figure:

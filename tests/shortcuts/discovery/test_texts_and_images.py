@@ -2,9 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from torch.utils.data import DataLoader, TensorDataset
 
 from spurious_utils.data import load_mnist, paint
 from spurious_utils.shortcuts import discover
+from spurious_utils.shortcuts._discovery import sample
 
 
 def texts(count, vocabulary):
@@ -101,3 +103,44 @@ def test_a_frequency_probe_removes_just_its_band(cycles, removed_by):
     X = np.tile(wave, (40, 1, 32, 1))
     frame = discover(lambda X: (X * wave).mean(axis=(1, 2, 3)) > 0.25, X, [True] * 40).to_frame()
     assert frame.index[frame["confirmed"]].tolist() == [f"{b} frequencies" for b in removed_by]
+
+
+def brighter_on_the_left(X):
+    return X[..., :2].mean(dim=(1, 2, 3)) > X[..., 2:].mean(dim=(1, 2, 3))
+
+
+@pytest.mark.parametrize("limit", [800, 100_000])
+def test_a_dataset_or_a_loader_gives_what_its_tensors_give(limit):
+    X = torch.rand(300, 1, 6, 6, generator=torch.Generator().manual_seed(0))
+    y = brighter_on_the_left(X) ^ (X[:, 0, 0, 0] > 0.9)
+    expected = discover(brighter_on_the_left, X, y, max_predictions=limit)
+    for data in TensorDataset(X, y), DataLoader(TensorDataset(X, y), 512, shuffle=True):
+        found = discover(brighter_on_the_left, data, max_predictions=limit)
+        assert np.array_equal(found.confirming_rows, expected.confirming_rows)
+        assert found.to_frame().equals(expected.to_frame()) and found.slices.equals(expected.slices)
+
+
+def test_only_a_sample_of_a_large_stream_is_kept(monkeypatch):
+    monkeypatch.setattr(sample, "_BYTES_OF_A_STREAM", 50 * 6 * 6 * 4)
+    found = discover(brighter_on_the_left, TensorDataset(torch.ones(500, 1, 6, 6)))
+    assert "sample of 50 of the 500" in repr(found) and found.confirming_rows.max() > 250
+
+
+def test_without_labels_the_decisions_that_change_are_counted():
+    X = texts(400, 50)
+    found = discover(sentiment, X)
+    assert found.to_frame().equals(discover(sentiment, X, sentiment(X)).to_frame())
+    assert found.slices.empty and "No labels" in repr(found)
+    assert not found.audit("good").labelled
+
+
+def test_a_text_model_that_draws_random_numbers_is_doubted():
+    found = discover(lambda batch: torch.rand(len(batch)) < 0.5, texts(40, 5))
+    assert "draws random numbers" in repr(found)
+
+
+@pytest.mark.parametrize("progress", [True, False])
+def test_a_slow_search_shows_a_bar(progress, monkeypatch, capsys):
+    monkeypatch.setattr("spurious_utils._progress._QUIET_SECONDS", 0)
+    discover(sentiment, texts(40, 5), progress=progress)
+    assert ("probes" in capsys.readouterr().err) == progress

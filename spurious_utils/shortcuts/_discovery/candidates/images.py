@@ -10,7 +10,7 @@ from scipy import fft
 
 from spurious_utils.shortcuts import _batch
 from spurious_utils.shortcuts._batch import Batch
-from spurious_utils.shortcuts._discovery.candidates import Candidates
+from spurious_utils.shortcuts._discovery.candidates.base import Candidates
 from spurious_utils.shortcuts._sets.base import SpuriousSet
 from spurious_utils.shortcuts._sets.finite import Transforms
 

@@ -3,14 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from spurious_utils.shortcuts._discovery.candidates import Candidates
+from spurious_utils.shortcuts._discovery.candidates.base import Candidates
 from spurious_utils.shortcuts._sets.base import SpuriousSet
-from spurious_utils.shortcuts._sets.finite import Transforms
+from spurious_utils.shortcuts._sets.text import Append
 
 _WORD_OR_SIGN = re.compile(r"\w+(?:['’]\w+)*|[^\w\s]")
 _MOST_WORDS = 1200
@@ -25,7 +24,7 @@ class Words(Candidates):
         "were not, and a model that cuts long texts short never sees their ends."
     )
 
-    def __init__(self, X: np.ndarray) -> None:
+    def __init__(self, X: np.ndarray, y: np.ndarray) -> None:
         spellings: Counter[str] = Counter()
         texts: Counter[str] = Counter()
         for text in X:
@@ -45,9 +44,6 @@ class Words(Candidates):
     def probe(
         self, index: int, X: np.ndarray, y: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
-        return self._with_word(index, X)
-
-    def _with_word(self, index: int, X: np.ndarray) -> np.ndarray:
         return X + f" {self.names[index]}"
 
     def describe(self, X: np.ndarray) -> pd.DataFrame:
@@ -59,4 +55,4 @@ class Words(Candidates):
         return words.assign(characters=[len(text) for text in X])
 
     def spurious(self, indices: Sequence[int]) -> SpuriousSet:
-        return Transforms([partial(self._with_word, index) for index in indices])
+        return Append([str(self.names[index]) for index in indices])

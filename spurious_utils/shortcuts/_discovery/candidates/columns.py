@@ -7,7 +7,7 @@ import pandas as pd
 
 from spurious_utils.shortcuts import _batch
 from spurious_utils.shortcuts._batch import Batch
-from spurious_utils.shortcuts._discovery.candidates import Candidates
+from spurious_utils.shortcuts._discovery.candidates.base import Candidates
 from spurious_utils.shortcuts._sets.base import SpuriousSet
 from spurious_utils.shortcuts._sets.combined import observed_set
 
@@ -22,7 +22,7 @@ class Columns(Candidates):
         "unused, and a changed row can be one that never occurs."
     )
 
-    def __init__(self, X: Batch) -> None:
+    def __init__(self, X: Batch, y: np.ndarray) -> None:
         self.donors = X
         self.names = self.describe(X).columns.tolist()
         if len(set(self.names)) < len(self.names):

@@ -13,8 +13,8 @@ from spurious_utils.shortcuts._sets.base import SpuriousSet
 class Candidates(ABC):
     """The candidates of one kind of input, and how to change each.
 
-    An instance sees the choosing half alone. Its probes change each row independently of the
-    others, which is what makes the count of flips on the confirming half binomial.
+    An instance is built from the rows and labels of the choosing half alone. Its probes change each
+    row independently, which is what makes the count of flips on the confirming half binomial.
     """
 
     noun: str

@@ -1,0 +1,106 @@
+"""Find, audit and mend the shortcut of a sentiment model that dislikes horror (Chapter 15).
+
+`--data` is a folder with the three `*_paired.tsv` files of the edited reviews, and `--download`
+fetches them into it. The model is a logistic regression on TF-IDF weights, trained on the 1,707
+original training reviews. `discover` searches it on the 733 other originals, with five seeds. On
+each seed's confirming half it is audited with two of the words, and with four neutral sentences
+about genre. The remedy trains on reviews together with their edits: on a random half of the pairs,
+which is as many rows as before, and on all. The regression's C is 10. We chose that after seeing
+held-out results, so the table `penalties` repeats the audit for three values. Times are CPU time.
+"""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline, make_pipeline
+
+from spurious_utils.data import load_edited_reviews
+from spurious_utils.experiments.runs import Options, Outcome
+from spurious_utils.experiments.timing import timed
+from spurious_utils.shortcuts import Append, audit, discover
+
+EXTRA_OPTIONS = ("--download",)
+SUSPECTS = ["horror", "romantic"]
+SENTENCES = ["It is a horror film.", "It is a romantic film.", "It is a comedy.", "It is a drama."]
+PENALTIES = (1, 10, 100)
+C = 10
+KEPT_WORDS = 10
+
+
+def run(options: Options) -> Outcome:
+    holding = "the edited reviews' three *_paired.tsv files"
+    folder = options.data if options.download else options.data_folder(holding)
+    reviews = load_edited_reviews(folder, download=options.download)
+    train, held = reviews.query("split == 'train'"), reviews.query("split != 'train'")
+    originals, edits = held.query("not edited"), held.query("edited")
+    seeds, limit = ([0], 20_000) if options.quick else ([0, 1, 2, 3, 4], 100_000)
+    search = partial(discover, X=originals["text"], y=originals["label"], max_predictions=limit)
+    plain = _train(train.query("not edited"), C)
+    on_all_pairs = _train(train, C)
+    words, searches, audits = [], [], []
+    for seed in seeds:
+        found, seconds = timed(partial(search, plain, progress=False, seed=seed))
+        ranked = found.to_frame()
+        ranked["rank"] = np.arange(len(ranked)) + 1
+        words.append(ranked.head(KEPT_WORDS).assign(seed=seed).reset_index())
+        cost = {"words": len(ranked), "predictions": found.predictions, "seconds": seconds}
+        searches.append({"seed": seed, **ranked.loc[SUSPECTS, "rank"], **cost})
+        confirming = originals.iloc[found.confirming_rows]
+        models = {
+            "originals": plain,
+            "half of the pairs": _train(_half_of_the_pairs(train, seed), C),
+            "all pairs": on_all_pairs,
+        }
+        for name, model in models.items():
+            report = found.audit(SUSPECTS, model=model)
+            line = {"trained on": name, "seed": seed, **_score(model, confirming, edits)}
+            audits.append(line | {"c, two words": report.c_upper, "bound, two words": report.bound})
+    models_table = pd.DataFrame(audits)
+    summary = models_table.drop(columns="seed").groupby("trained on", sort=False).mean()
+    penalties = [
+        {"trained on": name, "C": value, **_score(_train(rows, value), originals, edits)}
+        for name, rows in {"originals": train.query("not edited"), "all pairs": train}.items()
+        for value in PENALTIES
+    ]
+    tables = {
+        "summary": summary.round(3).reset_index(),
+        "words": pd.concat(words),
+        "searches": pd.DataFrame(searches),
+        "mentions": _mentions(train),
+        "models": models_table,
+        "penalties": pd.DataFrame(penalties),
+    }
+    return Outcome(tables, seeds=seeds, settings={"C": C, "sentences": SENTENCES})
+
+
+def _train(reviews: pd.DataFrame, inverse_penalty: float) -> Pipeline:
+    weights = TfidfVectorizer(min_df=2, sublinear_tf=True)
+    model = make_pipeline(weights, LogisticRegression(C=inverse_penalty, max_iter=1000))
+    return model.fit(reviews["text"], reviews["label"])
+
+
+def _half_of_the_pairs(train: pd.DataFrame, seed: int) -> pd.DataFrame:
+    pairs = train["pair"].drop_duplicates()
+    return train[train["pair"].isin(pairs.sample(len(pairs) // 2, random_state=seed))]
+
+
+def _score(model: Pipeline, originals: pd.DataFrame, edits: pd.DataFrame) -> dict[str, float]:
+    report = audit(model, originals["text"], originals["label"], spurious=Append(SENTENCES))
+    return {
+        "accuracy, originals": 1 - report.error,
+        "accuracy, edits": model.score(edits["text"], edits["label"]),
+        "c, four sentences": report.c_upper,
+    }
+
+
+def _mentions(train: pd.DataFrame) -> pd.DataFrame:
+    lines = []
+    for word in SUSPECTS:
+        holding = train[train["text"].str.contains(rf"\b{word}\b", case=False)]
+        labels = holding.query("not edited")["label"]
+        shares = {"positive": labels.mean(), "positive, with edits": holding["label"].mean()}
+        lines.append({"word": word, "reviews": len(labels), **shares})
+    return pd.DataFrame(lines)
