@@ -286,6 +286,43 @@ def test_a_moved_threshold(name, check_box):
         check_box(model.fit(X, y), X[:60], y[:60], [1, 3], [-2, -1], [1.5, 2])
 
 
+def test_a_threshold_on_two_softmax_scores_keeps_both_base_scores(check_box):
+    X, y = grid_data(0, classes=4)
+    model = MODELS["xgboost"](objective="multi:softprob", num_class=2).fit(X, y > 0)
+    moved = FixedThresholdClassifier(FrozenEstimator(model), threshold=0.6)
+    check_box(moved, X[:80], y[:80] > 0, [1, 3], [-2, -1], [1.5, 2])
+
+
+@pytest.mark.parametrize("name", sorted(set(MODELS) - {"boosting"}))
+def test_a_split_on_being_missing_in_a_table_of_mixed_types(name, check_box):
+    X, y = grid_data(0)
+    X[(y == 1) & (X[:, 2] > 0), 1] = np.nan
+    X = pd.DataFrame(X, columns=list("abcd")).astype({"a": "int8", "b": "float32", "c": "Int64"})
+    model = make_pipeline(StandardScaler(), MODELS[name]()).fit(X, y)
+    check_box(model, X[:60], y[:60], ["b", "d"], [-2, -1], [1.5, 2])
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1e3, 1e12])
+@pytest.mark.parametrize("name", MODELS)
+def test_a_narrow_band_is_found_in_a_box_of_any_width(name, scale):
+    X = np.repeat(scale * np.arange(-3.0, 4), 20)[:, None]
+    model = make_pipeline(StandardScaler(), MODELS[name]()).fit(X, X[:, 0] == scale)
+    for high, verdict in [(1e20, "flipped"), (0, "safe")]:
+        report = audit(model, X[:1], [False], spurious=Box(0, -1e20, high), **NO_SEARCH)
+        assert report.verdict.tolist() == [verdict]
+
+
+def test_a_proof_that_the_model_contradicts_voids_the_others(monkeypatch):
+    (X, y), honest = grid_data(0), verifier.EnsembleVerifier._settle
+
+    def too_sure(self, task, *limits):
+        return honest(self, task, np.inf)._replace(safe=np.ones(len(task.X), dtype=bool))
+
+    monkeypatch.setattr(verifier.EnsembleVerifier, "_settle", too_sure)
+    report = audit(MODELS["hist"]().fit(X, y), X, y, spurious=Box([1, 3], -2, 2))
+    assert "safe" not in report.verdict and "does not compute" in report.notes[0]
+
+
 def test_a_tied_vote_goes_to_the_first_class():
     X, y = np.array([[0.0], [1], [2], [3]]), np.array([0, 0, 1, 1])
     forest = MODELS["forest"](n_estimators=2).fit(X, y)

@@ -308,3 +308,10 @@ def test_the_scores_are_found_among_other_outputs(pack):
     y, box = predictor(plain)(X), Box([0, 1], -1, 1)
     found, expected = (audit(each, X, y, spurious=box) for each in (model, plain))
     assert found.exact and np.array_equal(found.verdict, expected.verdict)
+
+
+@pytest.mark.parametrize(("classes", "squash"), [(1, nn.Sigmoid()), (3, nn.Softmax(1))])
+def test_a_final_sigmoid_or_softmax_changes_no_verdict(classes, squash):
+    (model, X, y), box = problem(0, (8,), classes), Box([0, 1], -1, 1)
+    found, expected = (audit(m, X, y, spurious=box) for m in (nn.Sequential(model, squash), model))
+    assert found.exact and np.array_equal(found.verdict, expected.verdict)

@@ -161,3 +161,10 @@ def test_pandas_na_is_an_empty_cell(empty):
         expected, found = (audit(tree, table, y, spurious=spurious) for table in (X, other))
         assert np.array_equal(found.verdict, expected.verdict) and found.exact
     assert np.isnan(Values(0, [pd.NA]).draw(np.zeros((1, 1)), rng)).all()
+
+
+def test_a_row_that_rounding_put_beyond_a_limit_is_still_audited():
+    tree, X = DecisionTreeClassifier().fit([[0], [1]], [0, 1]), np.float32([[0.1]])
+    assert audit(tree, X, [0], spurious=NormBall(0.05, low=0, high=0.1)).c_upper == 0
+    report = audit(tree, X, [0], spurious=NormBall(1e-7, low=0, high=0.1))
+    assert report.c_upper == 1 and "float64 failed" in report.notes[0]

@@ -6,7 +6,7 @@ from hashlib import blake2b
 import numpy as np
 
 from spurious_utils.shortcuts._batch import Batch
-from spurious_utils.shortcuts._search.repeatable import _global_states
+from spurious_utils.shortcuts._search.repeatable import global_states
 
 
 def is_texts(X: Batch) -> bool:
@@ -27,9 +27,9 @@ class TextMemory:
         keys = [_digest(text) for text in texts]
         new = {key: row for row, key in enumerate(keys) if key not in self._answers}
         if new:
-            before = _global_states()
+            before = global_states()
             self._answers.update(zip(new, ask(texts[list(new.values())]), strict=True))
-            self.is_random |= _global_states() != before
+            self.is_random |= global_states() != before
         return np.array([self._answers[key] for key in keys])
 
 

@@ -1,19 +1,22 @@
 """Members are stored at the rows' precision, which can be too coarse for a set."""
 
+from functools import reduce
+
 import numpy as np
 import pandas as pd
 
 from spurious_utils._inputs import is_tensor, to_numpy
-from spurious_utils.shortcuts._batch import Batch, library, like
+from spurious_utils.shortcuts._batch import Batch, chunks, library, like, take
 from spurious_utils.shortcuts._sets.base import SpuriousSet
 from spurious_utils.shortcuts._sets.columns import positions, read_numbers
 from spurious_utils.shortcuts._sets.combined import Combined
-from spurious_utils.shortcuts._sets.convex import Box, NormBall
+from spurious_utils.shortcuts._sets.convex import Box, NormBall, for_each_column
 from spurious_utils.shortcuts._sets.finite import Values
 
 # A range should hold this many numbers of the rows' type. No range of float16 does.
 _STEPS_IN_RANGE = 10_000
 _RELATIVE_ERROR = 1e-6
+_ROWS_AT_ONCE = 256
 
 
 def coarse_type(spurious: SpuriousSet, X: Batch) -> str:
@@ -31,8 +34,10 @@ def coarse_type(spurious: SpuriousSet, X: Batch) -> str:
             listed = np.array(spurious.values, dtype=object)[:, mine]
             too_fine = _is_changed(np.where(pd.isna(listed), 0, listed).astype(float), empty)
         else:
-            region = spurious._region(widened(X)).in_float64()
-            too_fine = _is_narrowed(region.low[:, mine], region.high[:, mine], empty)
+            low, high = (end[mine] for end in _ends(spurious, X, columns))
+            spacing = float(library(empty).finfo(empty.dtype).eps) * np.maximum(abs(low), abs(high))
+            few_steps = (low < high) & (spacing * _STEPS_IN_RANGE > high - low)
+            too_fine = bool(few_steps.any()) or _is_changed(low[low == high], empty)
         if too_fine:
             return str(kind).removeprefix("torch.")
     return ""
@@ -42,16 +47,33 @@ def widened(X: Batch) -> Batch:
     """Return X with float64 in place of each narrower floating-point type."""
     if isinstance(X, pd.DataFrame):
         return X.astype({name: float for name, kind in X.dtypes.items() if _is_narrow(kind)})
-    return X.cpu().double() if is_tensor(X) else X.astype(float)
+    return X.astype(float)
 
 
 def has_inexact_centres(spurious: SpuriousSet, X: Batch) -> bool:
     """Is this a ball around numbers so large that float64 skips whole numbers there?"""
     if not isinstance(spurious, NormBall) or is_tensor(X):
         return False
-    centres = read_numbers(X, positions(X, spurious.columns)).astype(float)
-    huge = abs(centres[abs(centres) >= 2**53])
+    largest = _largest(X, positions(X, spurious.columns))
+    huge = largest[largest >= 2**53]
     return bool((np.spacing(huge) * _STEPS_IN_RANGE > np.min(spurious.radius)).any())
+
+
+def _ends(spurious: Box | NormBall, X: Batch, columns: np.ndarray) -> list[np.ndarray]:
+    """Return each column's range before any rounding. A ball's is that of its largest value."""
+    if isinstance(spurious, Box):
+        ends = [for_each_column(limit, X, columns) for limit in (spurious.low, spurious.high)]
+    else:
+        largest = _largest(X, columns)
+        radius = for_each_column(spurious.radius, X, columns)
+        ends = [largest - radius, largest + radius]
+    return [np.broadcast_to(end, len(columns)) for end in ends]
+
+
+def _largest(X: Batch, columns: np.ndarray) -> np.ndarray:
+    batches = (take(X, rows) for rows in chunks(np.arange(len(X)), _ROWS_AT_ONCE))
+    sizes = (abs(to_numpy(read_numbers(batch, columns))).max(axis=0) for batch in batches)
+    return reduce(np.maximum, sizes).astype(float)
 
 
 def _is_narrow(kind: np.dtype) -> bool:
@@ -63,10 +85,3 @@ def _is_changed(values: np.ndarray, empty: Batch) -> bool:
     with np.errstate(over="ignore", invalid="ignore"):
         error = abs(to_numpy(like(values, empty)) - values)
     return bool((error > np.minimum(_RELATIVE_ERROR * abs(values), 0.5)).any())
-
-
-def _is_narrowed(low: np.ndarray, high: np.ndarray, empty: Batch) -> bool:
-    spacing = float(library(empty).finfo(empty.dtype).eps) * np.maximum(abs(low), abs(high))
-    is_point = low == high
-    few_steps = spacing * _STEPS_IN_RANGE > high - low
-    return bool((few_steps & ~is_point).any()) or _is_changed(low[is_point], empty)

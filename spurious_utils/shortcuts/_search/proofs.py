@@ -24,7 +24,7 @@ def read_model(ledger: Ledger, spurious: ConvexSet) -> Verifier:
     sample = _batch.take(ledger.X, np.arange(min(len(ledger.X), _CHECKED_ROWS)))
     members, region = spurious.draw(sample, ledger.effort.rng), spurious._region(sample)
     types = members.dtypes.items() if isinstance(members, pd.DataFrame) else [members.dtype]
-    kind, known = str([*types, region.low.dtype]), ledger.effort.verifiers
+    kind, known = str([*types, members.shape[1:], region.low.dtype]), ledger.effort.verifiers
     if kind not in known:
         known[kind] = choose_verifier(ledger.classifier, members, region)
     for _, task in ledger.open_tasks(spurious, known[kind].rows_at_once()):
@@ -65,6 +65,8 @@ def _run(ledger: Ledger, stage: Stage, rows: np.ndarray, task: Task, deadline: f
     safe, candidates, why = stage.run(task, deadline)
     if candidates is not None:
         ledger.try_values(rows, task.region, candidates)
+    if (ledger.verdict[rows[safe]] == "flipped").any():
+        raise Opaque(MISREAD)
     ledger.mark_safe(rows[safe])
     return why if (ledger.verdict[rows] == "unknown").any() else ""
 

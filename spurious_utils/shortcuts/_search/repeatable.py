@@ -15,7 +15,7 @@ _LONE_ROWS = 4
 
 def is_repeatable(function: Callable[[Batch], Batch], X: Batch, *, repeats: int) -> bool:
     """Is each row's result the same when asked again, in another order, and alone?"""
-    before = _global_states()
+    before = global_states()
     expected = function(_batch.copy(X))
     few = np.unique(np.linspace(0, len(X) - 1, _LONE_ROWS).astype(int))
     # Sums are rounded differently in batches of different sizes.
@@ -29,7 +29,7 @@ def is_repeatable(function: Callable[[Batch], Batch], X: Batch, *, repeats: int)
         _close(function(_batch.take(X, few)), first, 1e-13 * scale) for _ in range(repeats)
     )
     # A draw that happened to change nothing this time still moves a global generator.
-    return same and _global_states() == before
+    return same and global_states() == before
 
 
 def _column_scales(results: Batch) -> np.ndarray:
@@ -49,7 +49,7 @@ def _close(found: Batch, expected: Batch, tolerance: np.ndarray) -> bool:
     return bool(np.isclose(found, expected, 0, tolerance, equal_nan=True).all())
 
 
-def _global_states() -> list[object]:
+def global_states() -> list[object]:
     _, keys, *position = np.random.get_state()  # noqa: NPY002
     states: list[object] = [random.getstate(), np.asarray(keys).tobytes(), position]
     if torch := sys.modules.get("torch"):

@@ -31,10 +31,12 @@ def search(ledger: Ledger, spurious: SpuriousSet) -> None:
             "The result may not hold for the same model at a higher precision."
         )
     elif (ledger.verdict == "safe").any():
-        _search_in_float64(ledger, spurious)
-        ledger.notes.append(
-            f"The spurious set is finer than X's {kind}, so it was searched again in float64."
-        )
+        outcome = "so it was searched again in float64."
+        try:
+            _search_in_float64(ledger, spurious)
+        except ValueError as error:
+            outcome = f"and nothing is proved, as searching it in float64 failed: {error}"
+        ledger.notes.append(f"The spurious set is finer than X's {kind}, {outcome}")
 
 
 def _search_in_float64(ledger: Ledger, spurious: SpuriousSet) -> None:
@@ -64,6 +66,7 @@ def _search(ledger: Ledger, spurious: SpuriousSet) -> None:
             draw_members(ledger, spurious)
             raise Opaque("a spurious set with its own draw can only be sampled")
     except Opaque as doubt:
+        ledger.verdict[ledger.verdict == "safe"] = "unknown"
         if len(ledger.open_rows()):
             ledger.notes.append(
                 f"No verifier applies, because {doubt}. So c_upper is the trivial bound, "

@@ -60,9 +60,9 @@ class Box(ConvexSet):
     def _region(self, X: Batch) -> Region:
         columns = positions(X, self.columns)
         own = read_numbers(X, columns)
-        limits = [_for_each_column(limit, X, columns) for limit in (self.low, self.high)]
+        limits = [for_each_column(limit, X, columns) for limit in (self.low, self.high)]
         largest = float(_batch.library(own).finfo(own.dtype).max)
-        if np.max([-limits[0], limits[1], limits[1] - limits[0]]) > largest:
+        if max(-limits[0].min(), limits[1].max(), (limits[1] - limits[0]).max()) > largest:
             raise ValueError(
                 f"The box is too large for {own.dtype}, which ends at {largest:.3g}. Narrow it, "
                 "or convert X and the model to a wider type."
@@ -132,7 +132,7 @@ class NormBall(ConvexSet):
         columns = positions(X, self.columns)
         own = read_numbers(X, columns)
         radius, least, most = (
-            _for_each_column(part, X, columns) for part in (self.radius, self.low, self.high)
+            for_each_column(part, X, columns) for part in (self.radius, self.low, self.high)
         )
         with np.errstate(over="ignore"):
             floor, ceiling = _batch.like(least, own), _batch.like(most, own)
@@ -175,13 +175,13 @@ def _in_order_of(columns: np.ndarray, limit: ArrayLike) -> np.ndarray:
     return numbers if is_by_channel else numbers.ravel()
 
 
-def _for_each_column(limit: Limit, X: Batch, columns: np.ndarray) -> np.ndarray:
-    """Spread one number, or one for each channel, over the columns."""
+def for_each_column(limit: Limit, X: Batch, columns: np.ndarray) -> np.ndarray:
+    """Return one number for all the columns, or else one for each, perhaps from its channel."""
     if isinstance(limit, pd.Series) and isinstance(X, pd.DataFrame):
         limit = _in_order_of(X.columns[columns].to_numpy(), limit)
     numbers = np.asarray(limit)
     if numbers.size == 1 or numbers.shape == columns.shape:
-        return np.broadcast_to(numbers.ravel(), columns.shape)
+        return numbers.ravel()
     if X.ndim > 2:
         with suppress(ValueError):
             return np.broadcast_to(numbers, (1, *X.shape[1:])).ravel()[columns]

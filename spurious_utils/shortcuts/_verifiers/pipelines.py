@@ -1,5 +1,6 @@
 """See through scikit-learn pipelines. Only exact types count: a subclass may differ."""
 
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,6 @@ import pandas as pd
 from sklearn import model_selection, preprocessing
 from sklearn.base import BaseEstimator
 from sklearn.compose import ColumnTransformer
-from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
@@ -81,7 +81,8 @@ def _threshold(wrapper: BaseEstimator) -> Threshold:
 def _steps(model: BaseEstimator) -> list[BaseEstimator]:
     if is_exactly(model, *_SEARCHES):
         return _steps(model.best_estimator_)
-    if is_exactly(model, FrozenEstimator):
+    frozen = sys.modules.get("sklearn.frozen")  # It came with scikit-learn 1.6.
+    if frozen and is_exactly(model, frozen.FrozenEstimator):
         return _steps(model.estimator)
     if is_exactly(model, Pipeline):
         return [inner for _, step in model.steps for inner in _steps(step)]

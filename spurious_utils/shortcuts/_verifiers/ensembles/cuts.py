@@ -10,7 +10,7 @@ from spurious_utils.shortcuts import _batch
 from spurious_utils.shortcuts._batch import Batch
 from spurious_utils.shortcuts._sets.columns import write_numbers
 from spurious_utils.shortcuts._verifiers.base import NUMBERS_IN_MEMORY, Task
-from spurious_utils.shortcuts._verifiers.head import Head
+from spurious_utils.shortcuts._verifiers.head import Head, Opaque
 
 
 def find_cuts(head: Head, sample: Task, entries: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
@@ -18,7 +18,10 @@ def find_cuts(head: Head, sample: Task, entries: np.ndarray, thresholds: np.ndar
     cuts, finite = thresholds.copy(), np.isfinite(thresholds)
     # Complex numbers sort as pairs, and far faster than rows do.
     pairs, inverse = np.unique(entries[finite] + 1j * thresholds[finite], return_inverse=True)
-    cuts[finite] = _search(head, sample, pairs.real.astype(int), pairs.imag)[inverse]
+    try:
+        cuts[finite] = _search(head, sample, pairs.real.astype(int), pairs.imag)[inverse]
+    except ValueError as error:
+        raise Opaque(f"the pipeline refuses values near the trees' thresholds ({error})") from None
     return cuts
 
 

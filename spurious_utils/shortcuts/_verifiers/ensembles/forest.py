@@ -52,7 +52,8 @@ class Forest(NamedTuple):
 
 
 def pack(ensemble: Ensemble, head: Head, sample: Task) -> Forest:
-    trees = ensemble.trees
+    if not (trees := ensemble.trees):
+        raise Opaque("the model has no trees")
     sizes = [len(tree.left) for tree in trees]
     roots = np.cumsum([0, *sizes[:-1]])
     listed = {
@@ -107,8 +108,8 @@ def _in_units(
     else:
         error += SQUASH_ROUNDINGS * ensemble.roundoff / ensemble.steepness
         if head.threshold:
-            base[0], blur = head.threshold.as_margin(ensemble.steepness, ensemble.roundoff)
-            error += blur
+            cut, blur = head.threshold.as_margin(ensemble.steepness, ensemble.roundoff)
+            base[0], error = base[0] + cut, error + blur
     unit = 2.0 ** np.ceil(np.log2((1 + largest + abs(base).max() + error) / _UNITS_IN_ALL))
     allowance = int(error / unit) + 2 * (count + classes)
     offset = np.rint(np.subtract.outer(base, base) / unit).astype(np.int64)

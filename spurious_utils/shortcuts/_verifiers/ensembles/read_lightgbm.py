@@ -12,6 +12,8 @@ from spurious_utils.shortcuts._verifiers.head import Head, Opaque, as_matrix, is
 
 # LightGBM reads anything this close to 0 as 0.
 _ZERO = float(np.float32(1e-35))
+# Its dump writes this for an infinite threshold, which parts the missing values from the rest.
+_INFINITY = 1e300
 
 
 def read_lightgbm(head: Head) -> Ensemble | None:
@@ -31,7 +33,8 @@ def read_lightgbm(head: Head) -> Ensemble | None:
     steepness = float(dict(setting.split(":") for setting in settings).get("sigmoid", 1))
     if stored["average_output"]:
         steepness *= width / len(trees)
-    matrix = partial(_matrix, stored["pandas_categorical"] or [])
+    coded = [tree.feature[node] for tree in trees for node in tree.categories]
+    matrix = partial(_matrix, np.unique(coded).astype(int), stored["pandas_categorical"] or [])
     return Ensemble(
         trees, np.zeros(width), matrix, partial(model.predict, raw_score=True), steepness
     )
@@ -52,7 +55,9 @@ def _tree(root: dict, owner: int) -> Tree:
         else:
             # A feature that was never missing in training has NaN read as 0.
             missing_left = threshold >= 0 if missing == "None" else node["default_left"]
-        if -_ZERO <= threshold < _ZERO:
+        if threshold >= _INFINITY:
+            threshold = np.inf
+        elif -_ZERO <= threshold < _ZERO:
             threshold = _ZERO if threshold >= 0 else np.nextafter(-_ZERO, -np.inf)
         children = len(nodes), len(nodes) + 1
         test = node["split_feature"], threshold
@@ -65,7 +70,7 @@ def _tree(root: dict, owner: int) -> Tree:
     return tree.with_missing_range(-_ZERO, _ZERO, zero_is_missing)
 
 
-def _matrix(trained_categories: list[list], inputs: Batch) -> np.ndarray:
+def _matrix(coded: np.ndarray, trained_categories: list[list], inputs: Batch) -> np.ndarray:
     if isinstance(inputs, pd.DataFrame):
         inputs = inputs.copy()
         columns = np.flatnonzero(inputs.dtypes == "category").tolist()
@@ -74,4 +79,6 @@ def _matrix(trained_categories: list[list], inputs: Batch) -> np.ndarray:
             if trained_categories:
                 cells = cells.cat.set_categories(trained_categories[number])
             inputs.isetitem(column, cells.cat.codes.where(cells.notna()))
-    return as_matrix(inputs)
+    matrix = as_matrix(inputs).astype(float)
+    matrix[:, coded] = np.trunc(matrix[:, coded])
+    return matrix

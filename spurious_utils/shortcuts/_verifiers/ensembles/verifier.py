@@ -53,7 +53,7 @@ class EnsembleVerifier(Verifier):
         ours = cells.margins_over_first(forest, self._matrix(inputs), _boxes(values, values))
         sums = scores - self.ensemble.base
         tolerance = forest.unit * (forest.slack + 2 * len(forest.roots) * forest.charge.max())
-        if not (abs(sums - sums[:, :1] - ours) <= tolerance + 1e-12).all():
+        if not (abs(sums - sums[:, :1] - ours) <= tolerance + 1e-14 * len(forest.roots)).all():
             raise Opaque("the model's scores differ from those of its trees, as they were read")
 
     def stages(self, region: Region, *, has_time: bool) -> list[Stage]:
