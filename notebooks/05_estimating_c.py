@@ -6,8 +6,8 @@
 # predictions hold, what have you learnt?
 #
 # Less than it seems. This chapter closes in on $c(\theta)$ from both sides: *searches* find rows
-# that can be flipped, and *proofs* find rows that cannot. We measure what each costs, and then
-# compare the result with the divergence $D_\Theta$ of [chapter 4](04_domain_adaptation.ipynb).
+# that can be flipped, and *proofs* find rows that cannot. We do so for a small network and for
+# boosted trees, and then compare the result with the divergence $D_\Theta$ of chapter 4.
 
 # %% tags=["install", "hide-input"]
 # Installs the book's package where it is missing, as on Colab.
@@ -34,11 +34,11 @@ import time
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.ensemble import ExtraTreesClassifier, GradientBoostingClassifier
 from sklearn.neural_network import MLPClassifier
 
 from spurious_utils import plots
-from spurious_utils.data import SyntheticProblem
+from spurious_utils.data import SyntheticProblem, load_adult
 from spurious_utils.shortcuts import Box, audit, divergence
 
 plots.use_style()
@@ -84,7 +84,6 @@ model = train(rate=0.2)
 X, y = sample(500, rate=0.2, seed=1)
 right = model.predict(X) == y
 print(f"source error: {1 - right.mean():.3f}")
-assert right.mean() > 0.94
 
 # %% [markdown]
 # The model looks good. To see inside it, write $v$ for a row's ten spurious values and hold the
@@ -98,7 +97,9 @@ assert right.mean() > 0.94
 # $$
 #
 # A row that is right can be *flipped* if $m(v) < 0$ somewhere in the box, and $c(\theta)$ is the
-# share of such rows. So each row sets us a minimisation problem.
+# share of such rows. So each row sets us a minimisation problem. As in chapter 3, $c(\theta)$ is a
+# share of the rows at hand, and "exact" will mean exact for them. Its value in the population,
+# $\bar c(\theta)$, is known only up to sampling error, which comes in at the end.
 
 # %%
 W = model.coefs_[0][columns]  # column j is w_j
@@ -112,12 +113,15 @@ def margin(v):
     return a0 + (a * np.maximum(v @ W + b, 0)).sum(axis=1)
 
 
-assert np.array_equal(margin(X[:, columns]) > 0, right)
+# %% tags=["hide-cell"]
+# Check: the margin is positive on the rows that the model gets right.
+assert np.array_equal(margin(X[:, columns]) > 0, right) and right.mean() > 0.94
 
 # %% [markdown]
 # Ten dimensions cannot be drawn, so here are three rows with only two spurious features free.
 
 # %% tags=["hide-input"]
+# Draw the margin of three rows over two spurious features.
 pair = np.sort(np.argsort(-np.abs(W).sum(axis=1))[:2])
 ticks = np.linspace(-3, 3, 41)
 slices = np.empty((len(X), len(ticks), len(ticks)))
@@ -137,22 +141,23 @@ shown = {
 easy, hard, safe = wrong_area[list(shown.values())]
 assert easy > 0.25 and 0 < hard < 0.05 and safe == 0
 
-figure, axes = plt.subplots(1, 3, figsize=(6.6, 2.5), sharey=True)
+figure, axes = plt.subplots(1, 3, figsize=(6, 2.4), sharey=True)
 fills = [plots.COLORS["refuted"], "#DCEBF5"]
 for ax, (title, row) in zip(axes, shown.items(), strict=True):
     ax.contourf(ticks, ticks, slices[row], levels=[-1e3, 0, 1e3], colors=fills)
     ax.contour(ticks, ticks, slices[row], 6, colors="white", linewidths=0.7)
     ax.plot(*X[row, columns][pair], "o", color="black")
-    ax.set(title=title, xlabel="one spurious feature", aspect="equal")
+    ax.set(title=title, xlabel="one feature", aspect="equal")
 axes[0].set_ylabel("another")
 plots.show(
     figure,
     "Three squares of spurious values. The prediction is wrong in a large part of "
     "the first, in one small patch of the second, and nowhere in the third.",
+    caption="Figure 5.1. Failed tries cannot tell a rare flip from none.",
 )
 
 # %% [markdown]
-# The dot is the row as it stands, the white lines join points of equal margin, and the model is
+# The dot is the row as it stands, the thin lines join points of equal margin, and the model is
 # wrong in the orange region. Almost any search will flip the first row. Random tries can easily
 # miss the second. And tries that fail look the same for the second row as for the third.
 #
@@ -193,9 +198,16 @@ def attack(steps=40):
 # %% tags=["tolerance-0.05"]
 searches = {"one fixed change": fixed_change, "draws": random_draws, "attack": attack}
 found = {name: np.mean(search() & right) for name, search in searches.items()}
-assert found["one fixed change"] < 0.05
-assert found["one fixed change"] < found["draws"] < found["attack"] - 0.1
-pd.Series(found).to_frame("c is at least")
+plots.show_table(
+    pd.Series(found).to_frame("c is at least"),
+    caption="Table 5.1. A better search finds more flips.",
+    formats=".3f",
+)
+
+# %% tags=["hide-cell"]
+# Check: the fixed change finds little, and the attack finds most.
+assert found["one fixed change"] < min(0.05, found["draws"])
+assert found["draws"] < found["attack"] - 0.1
 
 # %% [markdown]
 # The fixed change finds almost nothing, and would have let this model pass. The attack finds far
@@ -203,7 +215,7 @@ pd.Series(found).to_frame("c is at least")
 # the box's volume.
 #
 # But the attack can stop in a local minimum, and we cannot tell how many flips it missed. The bound
-# of [chapter 3](03_generalisation_bound.ipynb) adds $c(\theta)$ to the error, so putting in a
+# of chapter 3 adds $c(\theta)$ to the error, so putting in a
 # number that may be too small breaks it. **An attack can show that a model is bad. It cannot show
 # that a model is good.**
 #
@@ -211,7 +223,7 @@ pd.Series(found).to_frame("c is at least")
 #
 # For an *upper* bound we need a floor under the margin that holds in the whole box. If the floor is
 # above 0, the row is *safe*. All the other right rows count towards the upper bound. A method that
-# makes such proofs is called a *verifier*.
+# makes such proofs is called a **verifier**.
 #
 # One fact does most of the work. A linear function, with any slopes $g$, is lowest at a corner:
 #
@@ -238,6 +250,7 @@ def intervals():
 # bounds** make all the units share one $v$, by replacing each ReLU with a straight line.
 
 # %% tags=["hide-input"]
+# Draw a ReLU between its two lines.
 z = np.array([-2, 0, 3])
 figure, ax = plt.subplots(figsize=(5, 2.6))
 ax.plot(z, np.maximum(z, 0), color="black", linewidth=3, label="ReLU")
@@ -251,6 +264,7 @@ plots.show(
     figure,
     "A ReLU between l and u. The straight chord joining its ends lies above it, "
     "and the lines 0 and z lie below it.",
+    caption="Figure 5.2. Straight lines enclose a ReLU on a known range.",
 )
 
 # %% [markdown]
@@ -273,8 +287,15 @@ def linear_bounds():
 # %% tags=["tolerance-0.05"]
 proofs = {"linear bounds": linear_bounds, "intervals": intervals}
 unproved = {name: np.mean(proof() & right) for name, proof in proofs.items()}
+plots.show_table(
+    pd.Series(unproved).to_frame("c is at most"),
+    caption="Table 5.2. A better proof clears more rows.",
+    formats=".3f",
+)
+
+# %% tags=["hide-cell"]
+# Check: lines beat intervals, and stay well above the attack.
 assert found["attack"] + 0.1 < unproved["linear bounds"] < unproved["intervals"]
-pd.Series(unproved).to_frame("c is at most")
 
 # %% [markdown]
 # Lines beat intervals, but a wide gap remains between the best search and the best proof.
@@ -301,21 +322,22 @@ pd.Series(unproved).to_frame("c is at most")
 start = time.process_time()
 report = audit(model, X, y, spurious=box, time_limit=200)
 audit_seconds = time.process_time() - start
-assert report.c_upper - report.c_lower < 0.005
 print(f"{report.c_lower:.3f} <= c <= {report.c_upper:.3f}")
 
 # %% [markdown]
-# The report *brackets* $c(\theta)$ between `c_lower` and `c_upper`, and here they meet. Let us
-# check it against our own lines. No row that we flipped may be called safe, and every row that we
-# proved safe must be. The report also keeps the input that flips each row, so the model itself can
-# confirm the lower bound.
+# The report *brackets* $c(\theta)$ between `c_lower` and `c_upper`, and here they meet. It also
+# keeps the input that flips each row, so the model itself can confirm the lower bound.
 
 # %%
+flips, rows = report.flipping_inputs, report.flipped_rows
+print(f"The model is wrong on {np.mean(model.predict(flips) != y[rows]):.0%} of them.")
+
+# %% tags=["hide-cell"]
+# Check: no row that we flipped is called safe, and every row that we proved safe is.
 is_safe = report.verdict == "safe"
 assert not any((search() & is_safe).any() for search in searches.values())
 assert all(is_safe[right & ~proof()].all() for proof in proofs.values())
-
-flips, rows = report.flipping_inputs, report.flipped_rows
+assert report.c_upper - report.c_lower < 0.005
 assert (model.predict(flips) != y[rows]).all()
 assert np.array_equal(flips[:, :30], X[rows, :30]) and np.abs(flips).max() <= 3
 
@@ -324,6 +346,7 @@ assert np.array_equal(flips[:, :30], X[rows, :30]) and np.abs(flips).max() <= 3
 
 
 # %% tags=["hide-input"]
+# Time each method, and draw its estimate and its cost.
 def seconds(method, repeats=20):
     start = time.process_time()
     for _ in range(repeats):
@@ -338,19 +361,20 @@ assert found["attack"] < report.c_lower < found["attack"] + 0.15
 assert report.c_upper < unproved["linear bounds"]
 
 colours = [plots.COLORS["refuted"]] * 3 + ["black"] + [plots.COLORS["certified"]] * 2
-figure, (left, middle) = plt.subplots(1, 2, figsize=(6.6, 2.8), sharey=True)
+figure, (left, middle) = plt.subplots(1, 2, figsize=(6, 2.8), sharey=True)
 bars = left.barh(list(values), list(values.values()), color=colours, height=0.6)
 left.bar_label(bars, fmt="%.2f", padding=3, bbox={"fc": "white", "pad": 0, "lw": 0})
 left.axvline(report.c_upper, color="black", linestyle=":", zorder=0)
 left.set(xlim=(0, 1.15), xlabel="estimate of c(θ)")
 left.invert_yaxis()
 middle.scatter([costs[name] for name in values], list(values), color=colours)
-middle.set(xscale="log", xlabel="CPU seconds for all 500 rows")
+middle.set(xscale="log", xlabel="CPU seconds for 500 rows")
 middle.grid(axis="y")
 plots.show(
     figure,
     "Estimates of c and their costs. Three searches fall short of the exact value "
     "and two proofs overshoot it. The exact value takes by far the longest.",
+    caption="Figure 5.3. Cheap methods miss the exact value, from one side or the other.",
 )
 
 # %% [markdown]
@@ -360,14 +384,176 @@ plots.show(
 # undecided when each stage began.
 
 # %% tags=["nbval-ignore-output"]
+plots.show_table(
+    report.stages,
+    caption="Table 5.3. Each stage narrows the bracket, and leaves fewer rows for the next.",
+    formats={"rows": ".0f", "c_lower": ".3f", "c_upper": ".3f", "seconds": ".2f"},
+)
+
+# %% tags=["hide-cell"]
+# Check: the corners beat our draws, and few rows reach the solver.
 assert report.stages.loc["fixed changes", "c_lower"] > found["draws"]
 assert report.stages["rows"].get("MILP", 0) < 0.1 * len(X)
-report.stages.round(3)
 
 # %% [markdown]
 # The audit's two fixed changes are the box's lowest and highest corners. They suit this shortcut
 # much better than our average did. Only a few rows are left for the solver. The
 # [speed page](../book/speed.md) has benchmarks on more rows and networks.
+#
+# ## Boosted trees
+#
+# On a table, the model that people ship is usually no network but a sum of many small decision
+# trees. Its output is flat almost everywhere, so an attack has no gradient to follow. But it is
+# easier to prove things about.
+#
+# We train 100 trees on Adult, a census table whose label is a high income. As an exercise, suppose
+# that a decision should not depend on whether someone is 35 or 65.
+
+# %%
+adult = load_adult()
+names = list(adult.X_train.columns)
+boosted = GradientBoostingClassifier(max_depth=4, init="zero", random_state=0)
+boosted.fit(adult.X_train[:5000].to_numpy(float), adult.y_train[:5000])
+people, income = adult.X_test[:500].to_numpy(float), adult.y_test[:500].to_numpy()
+
+# %% [markdown]
+# Each tree $t$ sends a row to one leaf, and adds that leaf's value $f_t$ to the margin, again with
+# the sign that makes right answers positive. A test on a fixed column sends the row one way. A test
+# on age may send it both ways, so a few leaves of each tree are *in reach*. The sum cannot fall
+# below the sum of each tree's lowest leaf in reach:
+#
+# $$
+# \min_v \sum_t f_t(v) \;\ge\; \sum_t \min_v f_t(v).
+# $$
+#
+# This **per-tree bound** takes a few lines. A row's box runs from `low` to `high`, which are equal
+# in the fixed columns.
+
+
+# %%
+def lowest_leaf(tree, low, high, sign, node=0):
+    if tree.children_left[node] < 0:
+        return sign * tree.value[node, 0, 0]
+    column, threshold = tree.feature[node], tree.threshold[node]
+    left = lowest_leaf(tree, low, high, sign, tree.children_left[node])
+    right = lowest_leaf(tree, low, high, sign, tree.children_right[node])
+    return np.minimum(
+        np.where(low[:, column] <= threshold, left, np.inf),
+        np.where(high[:, column] > threshold, right, np.inf),
+    )
+
+
+def floor(low, high, sign):
+    trees = [step.tree_ for step in boosted.estimators_[:, 0]]
+    return boosted.learning_rate * sum(lowest_leaf(t, low, high, sign) for t in trees)
+
+
+# %% [markdown]
+# The bound is loose for the same reason as intervals were: one tree may be lowest for the young and
+# another for the old, and nobody is both. The cure is to cut the box in two and bound each half.
+# Fewer leaves are in reach of a half, so its floor can only rise. Cut again wherever the floor is
+# still below 0. This is **branch and bound**.
+
+
+# %% tags=["hide-input"]
+# Draw one person's margin against age, with the floors before and after cutting.
+def ends(rows, ranges):
+    low, high = rows.copy(), rows.copy()
+    for name, (least, most) in ranges.items():
+        low[:, names.index(name)], high[:, names.index(name)] = least, most
+    return low, high
+
+
+def floors_by_age(row, youngest, oldest):
+    copies = people[[row] * np.size(youngest)]
+    return floor(*ends(copies, {"age": (youngest, oldest)}), 2 * income[row] - 1)
+
+
+def pieces(row, youngest, oldest):
+    height, middle = floors_by_age(row, youngest, oldest)[0], (youngest + oldest) / 2
+    if height > 0:
+        return [(youngest, oldest, height)]
+    return pieces(row, youngest, middle) + pieces(row, middle, oldest)
+
+
+by_age = audit(boosted, people, income, spurious=Box(names.index("age"), 35, 65))
+whole = floor(*ends(people, {"age": (35, 65)}), 2 * income - 1)
+person = np.where(by_age.verdict == "safe", whole, np.inf).argmin()
+ages = np.linspace(35, 65, 601)
+curve = floors_by_age(person, ages, ages)
+starts, stops, heights = np.transpose(pieces(person, 35, 65))
+members = ends(people[[person] * len(ages)], {"age": (ages, ages)})[0]
+assert np.allclose(curve, (2 * income[person] - 1) * boosted.decision_function(members))
+assert whole[person] < 0 < heights.min() <= curve.min()
+
+figure, ax = plt.subplots(figsize=(5.6, 3.2))
+ax.axhline(0, color=plots.PALETTE["grey"], linewidth=1)
+ax.plot(ages, curve, color="black", label="the margin")
+ax.hlines(whole[person], 35, 65, plots.COLORS["refuted"], "--", label="one floor")
+ax.hlines(
+    heights, starts, stops, plots.COLORS["certified"], lw=3, label="after cutting"
+)
+ax.set(xlabel="age", ylabel="margin")
+figure.legend(loc="outside upper center", ncols=3)
+plots.show(
+    figure,
+    "One person's margin is a staircase above 0. The floor for all ages lies below 0, "
+    "and the floors for a few shorter ranges of age all lie above 0.",
+    caption="Figure 5.4. One floor proves nothing here. A few floors prove the row safe.",
+)
+
+# %% [markdown]
+# We cut in the middle. The package cuts at the trees' own thresholds, of which there are only so
+# many. In a box that no threshold crosses, each tree has one leaf in reach, and the floor is
+# exact. So the cutting ends, with either a flip or a proof. A forest's vote is a sum too, and
+# with more than two classes the same search runs against each rival class.
+#
+# Now free more columns, and compare. Given only `boosted.predict`, the audit cannot see the trees.
+# It then attacks with what is left: the two extreme corners, 20 random draws and 40 random corners.
+
+# %% tags=["tolerance-0.02"]
+ranges = {
+    "age": (35, 65),
+    "hours-per-week": (30, 50),
+    "fnlwgt": (20_000, 1_000_000),  # a survey weight
+    "capital-loss": (0, 1500),
+}
+is_right = boosted.predict(people) == income
+estimates = {}
+for count in range(1, 5):
+    free = dict(list(ranges.items())[:count])
+    spurious = Box(
+        [names.index(name) for name in free], *zip(*free.values(), strict=True)
+    )
+    unsure = floor(*ends(people, free), 2 * income - 1) <= 0
+    exact = audit(boosted, people, income, spurious=spurious)
+    estimates[f"+ {list(free)[-1]}"] = {
+        "attack": audit(boosted.predict, people, income, spurious=spurious).c_lower,
+        "exact c": exact.c_upper,
+        "per-tree bound": np.mean(is_right & unsure),
+    }
+estimates = pd.DataFrame(estimates).T
+plots.show_table(
+    estimates,
+    caption="Table 5.4. Each line frees one more column, and the bracket around c widens.",
+    formats=".3f",
+    mark=["exact c"],
+)
+
+# %% tags=["hide-cell"]
+# Check: our floor is the audit's first bound, and the exact value lies strictly between.
+last = estimates.iloc[-1]
+assert exact.exact and np.isclose(
+    exact.stages.loc["tree bounds", "c_upper"], last.iloc[2]
+)
+assert (estimates.diff(axis=1).iloc[:, 1:] >= 0).all(axis=None)
+assert last["attack"] + 0.02 < last["exact c"] < last["per-tree bound"] - 0.05
+
+# %% [markdown]
+# With one free column, trying a few values finds the flips, but cannot know it. With four, the
+# attack misses flips and the per-tree bound condemns safe rows. Only branching tells them apart.
+# In the worst case its time grows exponentially with the free columns. Rows that are still open at
+# `time_limit` stay unknown, and count towards `c_upper`.
 #
 # ## Estimating the divergence
 #
@@ -386,8 +572,11 @@ judge = ExtraTreesClassifier(50, min_samples_leaf=5, random_state=0)
 judge.fit(np.vstack([source[:250], target[:250]]), [0] * 250 + [1] * 250)
 errors = judge.predict(source[250:]).mean(), 1 - judge.predict(target[250:]).mean()
 by_hand, by_package = 1 - 2 * np.mean(errors), divergence(source, target)
-assert abs(by_hand - by_package) < 0.15
 print(f"by hand: {by_hand:.2f}, divergence: {by_package:.2f}")
+
+# %% tags=["hide-cell"]
+# Check: the two estimates agree.
+assert abs(by_hand - by_package) < 0.15
 
 # %% [markdown]
 # The two agree up to noise. `divergence` wastes fewer rows, by *cross-fitting*: it cuts the data
@@ -404,6 +593,7 @@ print(f"by hand: {by_hand:.2f}, divergence: {by_package:.2f}")
 # leave $\phi$ out of both sums.
 
 # %% tags=["hide-input"]
+# Audit three networks at each rate, and draw the results.
 records = []
 for rate in [0, 0.25, 0.5, 0.75, 1]:
     X_held, y_held = sample(250, rate, seed=1)
@@ -428,7 +618,7 @@ for rate in [0, 0.25, 0.5, 0.75, 1]:
 by_rate = pd.DataFrame(records).groupby("rate")
 mean, least, most = by_rate.mean(), by_rate.min(), by_rate.max()
 
-figure, ax = plt.subplots(figsize=(6.6, 3.3))
+figure, ax = plt.subplots(figsize=(5.6, 3.7))
 dashes = {"error + attack": "--", "error + fixed change": ":"}
 for name in mean:
     colour = plots.COLORS.get(name, plots.COLORS["error + c"])
@@ -436,20 +626,26 @@ for name in mean:
     if name not in dashes:
         ax.fill_between(mean.index, least[name], most[name], color=colour, alpha=0.2)
 ax.set(xlabel="rate of the shortcut in the source", ylabel="share of rows")
-figure.legend(loc="outside right upper")
+figure.legend(loc="outside upper center", ncols=2)
 plots.show(
     figure,
     "As the shortcut strengthens, error + c and error + D both rise, with error + c "
     "the higher. The target error stays low until the shortcut is nearly perfect.",
+    caption="Figure 5.5. For plainly trained networks, error + c is the looser sum.",
 )
 
-# %% tags=["tolerance-0.1"]
+# %% tags=["hide-input", "tolerance-0.1"]
+# Check the curves, and list their values.
 assert (mean["error + c"] > mean["error + D"]).all()
 assert (mean["error + c"] - mean["error + attack"]).between(0, 0.1).all()
 assert mean.loc[0, "error + c"] > 0.15 and mean.loc[1, "error + c"] > 0.99
 assert mean.loc[0.5, "target error"] < 0.12 and mean.loc[1, "target error"] > 0.4
 assert (mean["error + fixed change"] - mean["target error"]).abs().max() < 0.1
-mean.round(2)
+plots.show_table(
+    mean.T.rename(columns="{:g}".format),
+    caption="Table 5.5. The means of Figure 5.5, with a column for each rate.",
+    formats=".2f",
+)
 
 # %% [markdown]
 # Lines are means, and bands span the three networks. A strong shortcut raises both sums, and for
@@ -477,10 +673,11 @@ nets = {
 X_held, y_held = sample(500, rate=0.9, seed=1)
 
 # %% tags=["hide-input"]
+# Move the target, and draw both sums for each network.
 targets = {rate: sample(500, rate, seed=2) for rate in [0.9, 0.6, 0.3, 0, -0.45, -0.9]}
 shifts = pd.Series({rate: divergence(X_held, t[0]) for rate, t in targets.items()})
-curves = {}
-figure, axes = plt.subplots(1, 2, figsize=(6.6, 3.1), sharey=True)
+curves, bounds = {}, {}
+figure, axes = plt.subplots(1, 2, figsize=(6, 3.1), sharey=True)
 for ax, (title, net) in zip(axes, nets.items(), strict=True):
     result = audit(net, X_held, y_held, spurious=box, time_limit=200)
     curves[title] = pd.DataFrame(
@@ -492,6 +689,7 @@ for ax, (title, net) in zip(axes, nets.items(), strict=True):
     )
     for name, curve in curves[title].items():
         ax.plot(curve, "o-", color=plots.COLORS[name], label=name)
+    bounds[title] = result.bound
     assert (curves[title]["target error"] <= result.bound).all()
     ax.set(title=title, xlabel="rate in the target", xlim=(1, -1))
 axes[0].set_ylabel("share of rows")
@@ -501,6 +699,7 @@ plots.show(
     "Error + c is a level line, near 1 for the plain network and low for the "
     "augmented one. For both, error + D rises until the rate is 0 and then falls, "
     "ending far below the plain network's target error.",
+    caption="Figure 5.6. Only c notices the remedy, and the estimate of D misses a reversal.",
 )
 
 plain, augmented = curves.values()
@@ -529,35 +728,51 @@ def disagreement(X):
 
 
 at_least = disagreement(targets[-0.9][0]) - disagreement(X_held)
-assert at_least > shifts[-0.9] + 0.5
 print(f"by the forest: {shifts[-0.9]:.2f}, by disagreement: {at_least:.2f}")
+for name, bound in bounds.items():
+    print(f"error + c + φ for the {name} network: {bound:.2f}")
+
+# %% tags=["hide-cell"]
+# Check: the forest missed the shift, and only one bound says anything.
+assert at_least > shifts[-0.9] + 0.5
+assert bounds["plain"] == 1 and bounds["augmented"] < 0.5
 
 # %% [markdown]
 # So the true divergence is large, and the estimate missed it. A weak domain classifier gives false
-# comfort in just the way that a weak attack does. The bound from $c(\theta)$ held for every target.
+# comfort in just the way that a weak attack does. The bound from $c(\theta)$ gave no false comfort,
+# but for the plain network it is 1, which no target could break. Only the augmented network's bound
+# was put to a test here, and it held on all six targets.
 #
 # ## Reading a report
 #
 # Given labelled target rows, one call measures everything, including $q(\theta)$, which is
-# $c(\theta)$ on the target. The bound is chapter 3's, for one model on held-out rows, with
-# `c_upper` for $c(\theta)$. With probability at least $1 - \delta$, every target that changes only
-# the spurious features, within the box, has
+# $c(\theta)$ on the target. The bound is chapter 3's, with `c_upper` for $c(\theta)$. Its last term
+# pays for knowing $c(\theta)$ on $n$ rows and not $\bar c(\theta)$. Suppose that the rows are drawn
+# independently from the source, and **played no part in choosing either the model or the spurious
+# set**. Then, with probability at least $1 - \delta$, every target that changes only the spurious
+# features, within the set, has
 #
 # $$
 # \varepsilon_t \le \hat\varepsilon_s + c_\text{upper} + \sqrt{\frac{\ln(1/\delta)}{2n}}. \tag{5.4}
 # $$
+#
+# The condition on the set is easy to break. If you trim a set until the audit looks good, you have
+# fitted it to those rows, and the bound can be far too low (Exercise 5.5). Audit the final set on
+# fresh rows. Ours came from the problem's definition.
 
 # %% tags=["tolerance-0.05"]
 labelled_target = {"X_target": target, "y_target": y_target}
 report = audit(nets["augmented"], X_held, y_held, spurious=box, **labelled_target)
-assert report.target_error < report.bound < report.error + report.divergence
 report
 
-# %%
+# %% tags=["hide-input"]
+# Draw the report.
+assert report.target_error < report.bound < report.error + report.divergence
 plots.show(
     report.plot(),
     "Three bars. The bound, made of the source error, the flipped rows and phi, is "
     "shorter than error + D and longer than the measured target error.",
+    caption="Figure 5.7. For the augmented network, the guarantee beats the estimate.",
 )
 
 # %% [markdown]
@@ -574,21 +789,23 @@ plots.show(
 # | a list | any | exact: try every member |
 # | a box or a ball | linear | exact: minimise a linear function |
 # | a box or a ball | one decision tree | exact: visit every leaf in reach |
+# | a box or a ball | a forest or boosted trees, also XGBoost and LightGBM | exact, given time |
 # | a box, or a ball that limits each feature | ReLU layers | exact, given time |
 # | a Euclidean ball | ReLU layers | linear bounds |
-# | a box or a ball | any other, such as a forest or a convolutional network | 1 − error |
+# | a box or a ball | any other, such as nearest neighbours or a convolutional network | 1 − error |
 #
 # In the last case no row is proved safe, and the bound is *vacuous*: it is 1, which is true of
 # every model. A row whose worst margin is within rounding error of 0 is never called safe either.
+# Nor is one that the MILP solver cannot resolve: its tolerances are shares of each unit's range, so
+# in a box that is many thousands of times wider than a peak, they could hide the peak.
 #
 # The paper estimates $c(\theta)$ by an attack, and finds it a better guide to the target error than
 # $D_\Theta$. Here an attack did come close to the exact value, but $c$ was the tighter only for a
 # network that ignores the shortcut. Its lasting merit is that it can be proved.
 #
-# We tried one problem and one small architecture. And a guarantee covers only the set that you
+# We tried one small network and one boosted model. And a guarantee covers only the set that you
 # name, so neither an unsuspected shortcut nor a shift in the core.
-# [Chapter 6](06_synthetic_remedies.ipynb) tries to lower $c(\theta)$, and
-# [chapter 13](13_audit_your_model.ipynb) audits a model of your own.
+# Chapter 6 tries to lower $c(\theta)$, and chapter 13 audits a model of your own.
 #
 # ## Exercises
 #
@@ -634,9 +851,26 @@ plots.show(
 # Choose the set from what can happen, not from the answer that you would like.
 #
 # </details>
+#
+# **Exercise 5.5.** A model makes no errors. Each of 1,000 candidate changes flips 1% of the
+# population, independently of the others. You keep as your spurious set the changes that flip none
+# of your 100 rows, and audit those same rows. What does (5.4) give at $\delta = 0.05$? What is
+# $\bar c(\theta)$?
+#
+# <details><summary>Solution</summary>
+#
+# By construction $c(\theta) = 0$, so (5.4) gives $\sqrt{\ln(20) / 200} \approx 0.12$. But a change
+# survives with probability $0.99^{100} \approx 0.37$, so about 370 are kept. One of them flips a
+# new row with probability $1 - 0.99^{370} \approx 0.98$, and a target can have that error.
+#
+# </details>
 
 # %% tags=["hide-cell"]
-# Checks of the solutions.
+# Check the solutions.
+flips_row = np.random.default_rng(0).random((2100, 1000)) < 0.01
+kept = ~flips_row[:100].any(axis=0)
+assert 330 < kept.sum() < 410 and flips_row[100:, kept].any(axis=1).mean() > 0.95
+assert round(np.sqrt(np.log(20) / 200), 2) == 0.12
 assert round(1 - (1 - 2**-10) ** 100, 2) == 0.09
 assert round(1 - (1 - 4**-10) ** 100, 4) == 0.0001
 
@@ -644,3 +878,18 @@ narrow = audit(model, X, y, spurious=Box(columns, -1, 1), time_limit=200)
 assert narrow.c_upper < values["exact"] / 2
 assert (np.abs(target[:, columns]) > 1).any(axis=1).mean() > 0.9
 assert any("outside the spurious set" in note for note in narrow.notes)
+
+# %% [markdown]
+# ## A longer project
+#
+# **Project 5.1 (your own verifier).** Turn `floor` into an exact verifier for the boosted model.
+#
+# 1. For one row, keep a stack of boxes. Drop a box whose floor is above 0, and stop if the model is
+#    wrong at a point of it. Otherwise cut it at a threshold that crosses it. Check your verdicts
+#    against `audit` on Table 5.4's boxes.
+# 2. Count the boxes that each row needs. Compare three ways to choose the cut: at random, the first
+#    tree's, and the one that raises the lower of the two floors most. Plot the count against the
+#    number of free columns.
+# 3. Now try to fool it. scikit-learn rounds a row to float32 before comparing it with a threshold,
+#    and `lowest_leaf` does not. Build a box that your verifier calls safe and in which the model
+#    flips. Mend the verifier, and keep the box as a test.
