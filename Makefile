@@ -11,6 +11,9 @@ OUT ?= _build
 ONLY ?=
 # SCREENSHOTS=DIR makes the browser check save pictures of each page.
 SCREENSHOTS ?=
+PORT ?= 8000
+# URL=https://github.com/OWNER/NAME. Without it, `make address` asks git.
+URL ?=
 
 RUN := $(if $(VENV),$(VENV)/bin/python,$(PYTHON)) -m
 ENV := $(if $(VENV),$(VENV)/.installed)
@@ -20,12 +23,19 @@ BROWSER_TESTS := tests/book/test_browser.py
 UNIT := pytest -q --doctest-modules --ignore $(BROWSER_TESTS) tests spurious_utils tools
 RELEASE := 4eef1b1
 
-.PHONY: book test quick lint unit notebooks released strict browser preview refresh format env lock clean
+.PHONY: book serve address test quick lint unit notebooks released strict browser preview refresh format env lock clean
 # Chapters already use every core, and two builds would share one folder.
 .NOTPARALLEL:
 
 book: env
 	$(RUN) tools.build --execute --out "$(OUT)" $(ONLY)
+
+# Search and downloads need a server.
+serve: preview
+	$(RUN) http.server $(PORT) --bind 127.0.0.1 --directory "$(OUT)/html"
+
+address: env
+	$(RUN) tools.address $(if $(URL),"$(URL)")
 
 test: lint unit strict notebooks
 

@@ -3,8 +3,7 @@ author: the spurious_utils contributors
 copyright: "2026"
 
 repository:
-  # The one place that holds the repository's address, https://github.com/OWNER/NAME.
-  # After setting it, run `make refresh`, which copies it into each chapter's install cell.
+  # `make address` sets this to https://github.com/OWNER/NAME, and copies it into each chapter.
   # While it is empty, the site has no Colab and no repository button.
   url: ""
   branch: main
@@ -48,9 +47,11 @@ sphinx:
       default_mode: auto # Without it, the theme's script logs an error on every page.
     include_patterns: ["book/**", "notebooks/**"]
     html_static_path: [book/_static]
-    html_css_files: [book.css]
+    html_css_files: [book.css, playable.css]
+    html_js_files: [recolour.js, regrow.js, scroll.js]
     html_show_copyright: false
     html_use_index: false # No page links to it, and search finds the same names.
+    math_numfig: false # A formula's number is its own \tag.
     myst_heading_anchors: 3
     nb_merge_streams: true
     nb_code_prompt_show: Show the code

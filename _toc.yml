@@ -1,29 +1,23 @@
 format: jb-book
 root: book/index
 parts:
-  - caption: Theory
+  - caption: Does my model lean on a shortcut?
     chapters:
       - file: notebooks/01_shortcut_problem
       - file: notebooks/02_active_sets
       - file: notebooks/03_generalisation_bound
       - file: notebooks/04_domain_adaptation
-  - caption: Measuring
-    chapters:
       - file: notebooks/05_estimating_c
-  - caption: Training
-    chapters:
       - file: notebooks/06_synthetic_remedies
       - file: notebooks/07_mnist_attacks
       - file: notebooks/08_debiasing
       - file: notebooks/09_imagenet
-  - caption: Trees
+      - file: notebooks/13_audit_your_model
+  - caption: Would biased data change a prediction?
     chapters:
       - file: notebooks/10_data_bias
       - file: notebooks/11_certification_rates
       - file: notebooks/12_tighter_proofs
-  - caption: Your own work
-    chapters:
-      - file: notebooks/13_audit_your_model
       - file: notebooks/14_certify_your_table
   - caption: Reference
     chapters:

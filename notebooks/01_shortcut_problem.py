@@ -51,7 +51,7 @@ plots.use_style()
 #
 # The first half of this book follows the paper
 # [*Learning Robust Models by Countering Spurious Correlations*](../book/bibliography.md), and we
-# start from its Figure 1. The task is to tell circles (label 0) from triangles (label 1).
+# start from its first figure. The task is to tell circles (label 0) from triangles (label 1).
 #
 # The **source** is the distribution that the training data come from. There, every circle happens
 # to be blue and every triangle orange. The **target** is the distribution on which the model will
@@ -60,6 +60,10 @@ plots.use_style()
 # One number describes both. We number the colours like the labels, 0 for blue and 1 for orange,
 # and call the chance that an image has its label's colour the **rate** of the shortcut. The source
 # has rate 1. The target has rate 0.5, at which colour says nothing about the label.
+#
+# The rate of a useless shortcut depends on the data, so the book has three scales. It is 0.5 with
+# these two colours, 0.1 with the ten colours of chapter 8, and 0 in the table of chapters 5 and 6,
+# where the rate counts the rows that carry a shortcut at all. A perfect shortcut always has rate 1.
 
 
 # %%
@@ -76,6 +80,7 @@ shape_sets = {
 
 
 # %% tags=["hide-input"]
+# Draw some images of each domain.
 def draw_rows(axes, rows, names):
     """Draw each array of images as one named row."""
     axes.imshow(np.vstack([np.hstack(row.transpose(0, 2, 3, 1)) for row in rows]))
@@ -96,6 +101,8 @@ plots.show(
     draw_sets(shape_sets, y_new, ["circles", "triangles"]),
     "Two panels, each with a row of circles and a row of triangles. In the source all "
     "circles are blue and all triangles orange. In the target both come in both colours.",
+    caption="Figure 1.1. In the source, shape and colour both give the label. In the "
+    "target, only shape does.",
 )
 
 # %% [markdown]
@@ -138,17 +145,22 @@ def f_p(image):
 # %%
 errors = pd.DataFrame()
 for domain, X in shape_sets.items():
-    for rule, f in {"shape rule f_d": f_d, "colour rule f_p": f_p}.items():
+    for rule, f in {"shape rule": f_d, "colour rule": f_p}.items():
         errors.loc[rule, f"{domain} error"] = np.mean([f(x) for x in X] != y_new)
 
+# %% tags=["hide-input"]
+# Show both rules' errors, and check the caption.
 assert (errors["source error"] == 0).all()
-assert errors.loc["shape rule f_d", "target error"] == 0
-assert abs(errors.loc["colour rule f_p", "target error"] - 0.5) < 0.05
-errors
+assert errors.loc["shape rule", "target error"] == 0
+assert abs(errors.loc["colour rule", "target error"] - 0.5) < 0.05
+plots.show_table(
+    errors,
+    caption="Table 1.1. Both rules are flawless on the source. On the target, the "
+    "colour rule is no better than a guess.",
+    mark=errors > 0.1,
+)
 
 # %% [markdown]
-# Both rules are flawless on the source. On the target, the colour rule is no better than a guess.
-#
 # Ordinary training, known as **empirical risk minimisation**, looks for the model that makes the
 # fewest mistakes on the training set. By that standard $f_d$ and $f_p$ are tied, and they stay tied
 # however much source data we collect. Nothing in the data says that we care about shape: someone
@@ -157,9 +169,10 @@ errors
 #
 # ## Which rule does a network learn?
 #
-# The data do not break the tie, so training will. Here is a small convolutional network with a
-# standard training loop, whose terms are in the [glossary](../book/notation.md). The loop hands
-# back the model after each **epoch**, one pass through the training set.
+# The data do not break the tie, so training will. Here is a small **convolutional network** with a
+# standard training loop. It takes a **batch** of 50 images, measures how wrong the network is by
+# the **cross-entropy**, and lets an **optimiser** nudge the weights. It hands back the model after
+# each **epoch**, one pass through the training set. The details will not matter.
 
 
 # %%
@@ -205,19 +218,26 @@ def error(model, X, y):
 
 
 # %% [markdown]
-# We train it twice: on source images, and, as a control, on the same shapes in random colours.
+# We train it twice: on source images, and, as a **control**, on the same shapes in random colours.
 
-# %% tags=["tolerance-0.03"]
+# %%
 for name, rate in {"network": 1.0, "control network": 0.5}.items():
     model = train(coloured(shapes, y_shapes, rate, seed=0), y_shapes, seed=0)
     errors.loc[name] = [error(model, X, y_new) for X in shape_sets.values()]
 
-assert np.allclose(errors.loc["network"], errors.loc["colour rule f_p"], atol=0.02)
+# %% tags=["hide-input", "tolerance-0.03"]
+# Show the networks beside the rules, and check the caption.
+assert np.allclose(errors.loc["network"], errors.loc["colour rule"], atol=0.02)
 assert errors.loc["control network"].max() < 0.03
-errors
+plots.show_table(
+    errors,
+    caption="Table 1.2. The network errs like the colour rule, and the control like the "
+    "shape rule.",
+    mark=["colour rule", "network"],
+)
 
 # %% [markdown]
-# The network's row matches the colour rule's. The control shows that this is no lack of ability:
+# The network has learnt colour. The control shows that this is no lack of ability:
 # the same network learns shape very well when colour is of no use. But colour can be read from a
 # single pixel, while shape needs many. Once colour has explained every training label, there is no
 # mistake left that would push the network to learn more.
@@ -241,31 +261,41 @@ digit_sets = {
 }
 
 # %% tags=["hide-input"]
+# Draw some digits of each domain.
 plots.show(
     draw_sets(digit_sets, y_held, ["low", "high"]),
     "Handwritten digits. In the source the low digits are blue and the high digits "
     "orange. The target has the same digits in random colours.",
+    caption="Figure 1.2. Only the ink differs between the domains. A model that reads "
+    "the digit would not notice.",
 )
 
 # %% [markdown]
-# Only the ink differs between the panels. The usual check on a model is **validation**: measuring
+# The usual check on a model is **validation**: measuring
 # its error on held-out data from the source. After each epoch we do that, and we also measure the
 # target error, which in practice we could not see.
 
-# %% tags=["tolerance-0.03"]
+# %%
 history = pd.DataFrame(columns=["source error", "target error"], dtype=float)
 for epoch, model in enumerate(training(X_train, y_train, seed=0), start=1):
     history.loc[epoch] = [error(model, X, y_held) for X in digit_sets.values()]
 
+# %% tags=["hide-input", "tolerance-0.03"]
+# Show the errors after each epoch, and check the caption.
 assert history["source error"].max() < 0.04
 assert (history["target error"] > 8 * history["source error"]).all()
-history.rename_axis(columns="epoch")
+plots.show_table(
+    history.rename_axis("epoch"),
+    caption="Table 1.3. Validation sees only the first column. The second is many times "
+    "as large.",
+    mark=["target error"],
+)
 
 # %% [markdown]
-# From the first epoch on, validation reports a model that is nearly always right. On the target,
-# the same model is wrong about many times as many of the same digits. Validation did its job, which
-# is to estimate the source error. But the validation set was drawn like the training set, so it has
-# the same shortcut and rewards the model for using it.
+# From the first epoch on, validation reports a model that is nearly always right. Give the same
+# digits random inks, and that model is often wrong. Validation did its job, which is to estimate
+# the source error. But the validation set was drawn like the training set, so it has the same
+# shortcut and rewards the model for using it.
 #
 # ## Change only the colour
 #
@@ -277,16 +307,17 @@ history.rename_axis(columns="epoch")
 # %% tags=["tolerance-0.03"]
 ink = shortcut_colours(y_held, rate=0.98, seed=1)
 before, after = paint(new_digits, ink), paint(new_digits, 1 - ink)
-assert np.array_equal(before, digit_sets["source"])
 
 right = predict(model, before) == y_held
 flipped = right & (predict(model, after) != y_held)
 
-assert flipped.sum() > right.sum() / 2
 print(f"Right answers:        {right.sum()} of {len(right)}")
 print(f"Share that then flip: {flipped.sum() / right.sum():.1%}")
 
 # %% tags=["hide-input"]
+# Draw the first digits that flip, and check that most do.
+assert np.array_equal(before, digit_sets["source"])
+assert flipped.sum() > right.sum() / 2
 examples = np.flatnonzero(flipped)[:8]
 figure, axes = plt.subplots(figsize=(5.6, 1.6))
 draw_rows(
@@ -296,20 +327,22 @@ plots.show(
     figure,
     "Eight digits that the model classifies correctly, above the same eight in the "
     "other colour, which it gets wrong.",
+    caption="Figure 1.3. Most right answers do not survive a swap of the ink. These are "
+    "the first eight that flip.",
 )
 
 # %% [markdown]
-# Most right answers do not survive the swap. The picture shows the first eight that flip.
-#
-# This measurement is the central quantity of the book's first half. Write $\bar{x}$ for the image
-# $x$ with its colour swapped, and $P_s$ for the source. The share of *all* source inputs that the
-# model gets right, but would get wrong in the other colour, is
+# This measurement is the central quantity of the book's first half. Write $x'$ for the image $x$
+# with its colour swapped. Among *all* $n$ held-out source images, the share that the model gets
+# right, but would get wrong in the other colour, is
 #
 # $$
-# c(\theta) = \Pr_{x \sim P_s}\big[\theta(x) = f_d(x) \ne \theta(\bar{x})\big]. \tag{1.2}
+# c(\theta) = \frac{\#\{x : \theta(x) = f_d(x) \ne \theta(x')\}}{n}. \tag{1.2}
 # $$
 #
-# It does more than raise an alarm. It says how bad things can get.
+# Another sample would give a slightly different share. Each estimates $\bar c(\theta)$, the chance
+# of the same event in the whole source $P_s$. That chance does more than raise an alarm. It says
+# how bad things can get.
 #
 # <div class="admonition theorem">
 #
@@ -317,7 +350,7 @@ plots.show(
 # swapping the colours of some images, chosen in any way. Then
 #
 # $$
-# \varepsilon_{P_t}(\theta) \le \varepsilon_{P_s}(\theta) + c(\theta), \tag{1.3}
+# \varepsilon_{P_t}(\theta) \le \varepsilon_{P_s}(\theta) + \bar c(\theta), \tag{1.3}
 # $$
 #
 # and for one such target the two sides are equal.
@@ -327,15 +360,16 @@ plots.show(
 # <details><summary>Proof</summary>
 #
 # A source image is of one of three kinds. The model gets it wrong, which has probability
-# $\varepsilon_{P_s}(\theta)$. Or the model gets it right but gets $\bar{x}$ wrong, which has
-# probability $c(\theta)$. Or the model is right in both colours. An image of the third kind is
+# $\varepsilon_{P_s}(\theta)$. Or the model gets it right but gets $x'$ wrong, which has
+# probability $\bar c(\theta)$. Or it is right in both colours. An image of the third kind is
 # classified correctly whichever colour the target gives it, so only the first two kinds can cause
 # a target error. The target that swaps exactly the images of the second kind makes all of those
 # errors happen.
 #
 # </details>
 #
-# We can check this by building the worst target as in the proof.
+# The same argument holds on our sample, with $c$ in place of $\bar c$. So we can check it by
+# building the worst target as in the proof.
 
 
 # %% tags=["tolerance-0.03"]
@@ -348,13 +382,17 @@ def error_and_c(model, grey, ink, y):
 source_error, c = error_and_c(model, new_digits, ink, y_held)
 worst_target = paint(new_digits, np.where(flipped, 1 - ink, ink))
 
+print(f"source error {source_error:.3f} + c {c:.3f} = {source_error + c:.3f}")
+print(f"error on the worst target     = {error(model, worst_target, y_held):.3f}")
+
+# %% tags=["hide-cell"]
+# Check: the sum is the worst target's error, and our target's is below it.
 assert np.isclose(source_error + c, error(model, worst_target, y_held))
 assert history["target error"].iloc[-1] <= source_error + c
-print(f"source error {source_error:.3f} + c {c:.3f} = {source_error + c:.3f}")
 
 # %% [markdown]
-# The sum is the error on the worst target, and our coin-flip target lies below it, as it must. We
-# needed no target data to compute it.
+# The sum is the error on the worst target, and the coin-flip target of Table 1.3 lies below it, as
+# it must. We needed no target data to compute it.
 #
 # The package's `audit` runs this test on any model. We hand it the held-out source images and the
 # change that should not matter. The share that it sees flip, `c_lower`, must equal our $c$.
@@ -371,15 +409,17 @@ def swap_ink(X):
 report = audit(
     lambda X: predict(model, X), before, y_held, spurious=Transforms([swap_ink])
 )
-
-assert np.allclose([report.error, report.c_lower], [source_error, c], atol=0.002)
 print(f"source error {report.error:.3f}, c {report.c_lower:.3f}")
+
+# %% tags=["hide-cell"]
+# Check: the package agrees with our own lines.
+assert np.allclose([report.error, report.c_lower], [source_error, c], atol=0.002)
 
 # %% [markdown]
 # ## How strong must a shortcut be?
 #
-# Now vary the rate of the source from useless to perfect, with three seeds at each. A seed sets the
-# training colours, the initial weights and the order of the batches.
+# Now vary the rate of the source from useless to perfect, with three seeds at each. A **seed** sets
+# the training colours, the initial weights and the order of the batches.
 
 # %%
 records = []
@@ -395,6 +435,7 @@ quantities = ["source error", "target error", "error + c"]
 sweep = pd.DataFrame(records, columns=["rate", *quantities])
 
 # %% tags=["hide-input"]
+# Draw the three errors against the rate.
 figure, axes = plt.subplots(figsize=(5.6, 3.4))
 for quantity, marker in zip(quantities[::-1], "^so", strict=True):
     style = {"color": plots.COLORS[quantity], "marker": marker, "label": quantity}
@@ -404,23 +445,28 @@ plots.show(
     figure,
     "Three errors against the rate, from 0.5 to 1. The source error falls towards 0. "
     "The target error rises to one half, and error plus c rises above it to 1.",
+    caption="Figure 1.4. A stronger shortcut lowers the error that we see, and raises "
+    "the one that matters. Lines are means of three seeds, and bands their range.",
 )
 
-# %% tags=["tolerance-0.03"]
+# %% tags=["hide-input", "tolerance-0.03"]
+# Show the means, and check what the text says of them.
 means = sweep.groupby("rate").mean()
-
 assert (sweep["target error"] <= sweep["error + c"]).all()
 assert means["source error"].idxmin() == means["target error"].idxmax() == 1.0
 assert means.loc[0.95, "target error"] > 2 * means.loc[0.5, "target error"]
 assert means.loc[1.0, "error + c"] > 0.97
-means.round(3).rename_axis(index=None, columns="rate")
+plots.show_table(
+    means,
+    caption="Table 1.4. The network that looks best in validation is the worst on the "
+    "target.",
+    mark=[1.0],
+)
 
 # %% [markdown]
-# The lines and the table give the mean of the three seeds, and the bands run from the lowest seed
-# to the highest. As the shortcut grows stronger, the source error falls while the target error
-# rises: the network that looks *best* in validation is the *worst* on the target. The harm starts
-# well before the shortcut is perfect. And error $+\,c$, measured on source images alone, is never
-# below the target error.
+# The harm starts well before the shortcut is perfect, and validation would pick the most harmed
+# network. Error $+\,c$, measured on source images alone, gives a warning: it is never below the
+# target error.
 #
 # ## What this shows, and what it does not
 #
@@ -436,21 +482,21 @@ means.round(3).rename_axis(index=None, columns="rate")
 #   training run, at rates that we chose to show the effect. Other networks, or longer training, may
 #   lean on an imperfect shortcut more or less.
 #
-# The next chapters take up these points. [Chapter 2](02_active_sets.ipynb) says what it means for a
-# function to use a feature, [chapter 3](03_generalisation_bound.ipynb) turns (1.3) into a bound
-# that allows for a finite sample, and [chapter 5](05_estimating_c.ipynb) measures $c(\theta)$ when
-# there are too many changes to try.
+# Later chapters take up these points. Chapter 2 says what it means for a function to use a feature,
+# and chapter 3 turns (1.3) into a bound that allows for a finite sample. Chapter 5 measures
+# $c(\theta)$ when there are too many changes to try, and chapter 15 looks for the shortcuts that we
+# did not think of.
 #
 # ## Exercises
 #
 # **Exercise 1.1.** A model has learnt the colour rule $f_p$ exactly, on a source with rate 0.9.
-# What are its source error and its $c$? Which target is the worst for it?
+# What are its source error and its $\bar c$? Which target is the worst for it?
 #
 # <details><summary>Solution</summary>
 #
 # The rule is right exactly when an image has its label's colour. So its error in any domain is 1
-# minus the rate, here 0.1. Every right answer flips when the colour is swapped, so $c = 0.9$. Error
-# and $c$ add up to 1 whatever the rate, and the target with rate 0 attains that.
+# minus the rate, here 0.1. Every right answer flips when the colour is swapped, so $\bar c = 0.9$.
+# The two add up to 1 whatever the rate, and the target with rate 0 attains that.
 #
 # </details>
 #
@@ -480,6 +526,7 @@ means.round(3).rename_axis(index=None, columns="rate")
 
 
 # %% tags=["hide-cell", "tolerance-0.03"]
+# Solution 1.3: train on grey images, in both ways.
 def averaged(X):
     return X.mean(axis=1, keepdims=True).repeat(3, axis=1)
 
@@ -497,4 +544,4 @@ for cure in [averaged, rescaled]:
 gap = cures["target error"] - cures["source error"]
 assert 0.03 < gap["averaged"] < 0.4
 assert abs(gap["rescaled"]) < 0.005
-cures
+plots.show_table(cures, mark=["target error"])

@@ -6,10 +6,10 @@
 # such records are never perfect: some cases were not written down, and some outcomes were written
 # down wrongly. *If ten of those records had been different, would the rating be the same?*
 #
-# So far we have kept a model fixed and changed its input. Now the input stays fixed, and we change
-# the **training set**. In this part, "the paper" is that of
+# The book's first half keeps a model fixed and changes its input. Here the input stays fixed, and
+# we change the *training set*. In this half, "the paper" is that of
 # [Meyer, Albarghouthi and D'Antoni](../book/bibliography.md), who answer the lawyer with a proof.
-# You need nothing from the earlier chapters.
+# You need nothing from the first half.
 
 # %% tags=["install", "hide-input"]
 # Installs the book's package where it is missing, as on Colab.
@@ -31,65 +31,144 @@ if not all(map(find_spec, ["spurious_utils"])):
     subprocess.run([sys.executable, "-m", "pip", "install", requirement], check=True)
 
 # %%
+import json
 import math
 from itertools import combinations
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from IPython.display import HTML, display
 from sklearn.tree import DecisionTreeClassifier
 
 from spurious_utils import plots
 from spurious_utils.data import load_compas
-from spurious_utils.trees import Fake, Flip, Missing, certify, possible_splits
+from spurious_utils.data_bias import Fake, Flip, Missing, certify, possible_splits
 
 plots.use_style()
 
 # %% [markdown]
-# ## Three kinds of bias
+# ## One label can change a tree
 #
-# Here *bias* means that the training set in hand differs from the one that we should have had.
-#
-# | Kind | Example | The true training set has | In code |
-# |---|---|---|---|
-# | Missing rows | One neighbourhood was never surveyed | up to $m$ more rows | `Missing(m)` |
-# | Wrong labels | Qualified women were marked "not hired" | up to $l$ *flips* | `Flip(l)` |
-# | Fake rows | A crowd worker made answers up | up to $k$ fewer rows | `Fake(k)` |
-#
-# The numbers $m$, $l$ and $k$ are **budgets**. We claim to know how many rows may be affected, but
-# not which. A **decision tree** sends a row down a chain of questions, one at each **node**, of the
-# form "is this feature at most this threshold?". Its **depth** is the longest chain. Take one
-# feature, two classes and depth 1.
+# Here is a table of 13 rows. Each has one feature, its `value`, and a label, 0 or 1. A **decision
+# tree** sends a row down a chain of questions, one at each *node*, of the form "is this feature at
+# most this threshold?". It answers with a class at the end of the chain, in a *leaf*. The tree's
+# *depth* is the most questions that it may ask.
 
 # %%
 value = np.array([1, 1, 2, 3, 3, 4, 5, 5, 6, 6, 7, 7, 8])
 label = np.array([1, 1, 0, 1, 1, 0, 0, 0, 0, 0, 0, 0, 0])
 
 
-def fit(value, label):
-    return DecisionTreeClassifier(max_depth=1).fit(value[:, None], label)
+def fit(value, label, depth=1):
+    return DecisionTreeClassifier(max_depth=depth).fit(value[:, None], label)
 
 
+def flip(rows):
+    return np.where(np.isin(range(len(label)), rows), 1 - label, label)
+
+
+# %% tags=["hide-input"]
+# Grow a tree for each choice of up to three flipped labels, and draw two of them.
+def nested(tree, node=0):
+    """Return a leaf's class, or [threshold, left tree, right tree]."""
+    left, right = tree.children_left[node], tree.children_right[node]
+    if left < 0:
+        return int(tree.value[node].argmax())
+    return [float(tree.threshold[node]), nested(tree, left), nested(tree, right)]
+
+
+def draw_rows(axes, value, label):
+    height = pd.Series(value).groupby(value).cumcount()
+    for k, marker, colour in [(0, "X", "charcoal"), (1, "o", "green")]:
+        look = {"marker": marker, "color": plots.PALETTE[colour], "label": f"class {k}"}
+        axes.scatter(value[label == k], height[label == k], **look)
+    axes.set(yticks=[], ylim=(-0.8, 2.8), xticks=range(1, 9))
+
+
+def draw_tree(axes, tree, x=0.0, y=0, spread=1.0):
+    is_leaf = isinstance(tree, int)
+    if not is_leaf:
+        for child, side in [(tree[1], -1), (tree[2], 1)]:
+            axes.plot([x, x + side * spread], [y, y - 1], color="grey", lw=1)
+            draw_tree(axes, child, x + side * spread, y - 1, 0.6 * spread)
+    text = f"class {tree}" if is_leaf else f"value ≤ {tree[0]}?"
+    box = {"boxstyle": "round", "facecolor": "white", "edgecolor": "grey"}
+    axes.text(x, y, text, ha="center", va="center", bbox=box)
+    axes.set(xlim=(-2.1, 2.1), ylim=(-2.3, 0.3))
+    axes.set_axis_off()
+
+
+trees = {
+    ",".join(map(str, rows)): nested(fit(value, flip(rows), depth=2).tree_)
+    for size in range(4)
+    for rows in combinations(range(len(label)), size)
+}
+answers = [fit(value, flip(rows), depth=2).predict([[4]])[0] for rows in ([], [5])]
+assert answers == [0, 1] and trees["5"][0] != trees[""][0]
+
+figure, panels = plt.subplots(2, 2, figsize=(6, 3), height_ratios=[1, 2.6])
+pictured = {"the labels in hand": [], "the label at value 4 flipped": [5]}
+for (above, below), (title, rows) in zip(panels.T, pictured.items(), strict=True):
+    draw_rows(above, value, flip(rows))
+    above.set_title(title)
+    draw_tree(below, trees[",".join(map(str, rows))])
+handles = above.get_legend_handles_labels()
+figure.legend(*handles, loc="outside upper center", ncols=2)
+plots.show(
+    figure,
+    "Thirteen rows on a number line above their tree, before and after one label is "
+    "flipped. The trees ask different first questions.",
+    caption="Figure 10.1. Flip the label at value 4, and the tree of depth 2 regrows "
+    "from a different first question. Each tree is scikit-learn's, and yes leads left.",
+)
+
+# On the book's site, a script turns these trees into a figure whose labels you can flip.
+grown = {
+    "values": value.tolist(),
+    "labels": label.tolist(),
+    "budget": 3,
+    "trees": trees,
+}
+stored = HTML(f"<div data-regrow='{json.dumps(grown, separators=(',', ':'))}'></div>")
+display(stored)
+
+# %% [markdown]
+# A tree asks whichever question sorts its rows best, even if both answers then lead to the same
+# class. One label was enough to change that question, and with it the answer for the value 4.
+#
+# ## Three kinds of bias
+#
+# Here *bias* means that the training set in hand differs from the one that we should have had. A
+# wrong label is one of three ways in which it can.
+#
+# - **Missing rows.** One neighbourhood was never surveyed. `Missing(m)` says that the true training
+#   set has up to $m$ more rows.
+# - **Wrong labels.** Qualified women were marked "not hired". `Flip(l)` says that up to $l$ labels
+#   must be flipped to get the true set.
+# - **Fake rows.** A crowd worker made answers up. `Fake(k)` says that the true set has up to $k$
+#   fewer rows.
+#
+# The numbers $m$, $l$ and $k$ are **budgets**. We claim to know how many rows may be affected, but
+# not which. Try one change of each kind. From here on, our small tree has depth 1, so it is just
+# one threshold.
+
+# %%
 versions = {
     "in hand": (value, label),
     "two rows added": (np.append(value, [4, 4]), np.append(label, [1, 1])),
-    "one label flipped": (value, np.where(value == 4, 1, label)),
+    "one label flipped": (value, flip([5])),
     "two rows removed": (value[value != 3], label[value != 3]),
 }
 thresholds = {name: fit(*rows).tree_.threshold[0] for name, rows in versions.items()}
-assert list(thresholds.values()) == [3.5, 4.5, 4.5, 1.5]
 
 # %% tags=["hide-input"]
+# Draw the four tables with their thresholds.
+assert list(thresholds.values()) == [3.5, 4.5, 4.5, 1.5]
 figure, panels = plt.subplots(4, figsize=(6, 3.6), sharex=True)
 for axes, (name, (v, y)) in zip(panels, versions.items(), strict=True):
-    height = pd.Series(v).groupby(v).cumcount()
-    for k, marker, colour in [(0, "X", "charcoal"), (1, "o", "green")]:
-        ink = plots.PALETTE[colour]
-        axes.scatter(
-            v[y == k], height[y == k], marker=marker, color=ink, label=f"class {k}"
-        )
+    draw_rows(axes, v, y)
     axes.axvline(thresholds[name], color=plots.PALETTE["blue"], label="threshold")
-    axes.set(yticks=[], ylim=(-0.8, 2.8))
     axes.set_ylabel(name, rotation=0, ha="right", va="center")
 axes.set_xlabel("value")
 figure.legend(*axes.get_legend_handles_labels(), loc="outside upper right", ncols=3)
@@ -97,11 +176,12 @@ plots.show(
     figure,
     "Four versions of a small table on a number line, each with its tree's threshold. "
     "Adding rows or flipping a label moves it to the right, and removing rows to the left.",
+    caption="Figure 10.2. Each kind of bias moves the threshold. The tree predicts "
+    "class 1 to the left of it.",
 )
 
 # %% [markdown]
-# The tree predicts class 1 to the left of the blue line. Each kind of bias moves that line, so a
-# new row with value 4, or with value 2, gets a different answer depending on which table is true.
+# A new row with value 4, or with value 2, gets a different answer depending on which table is true.
 # A row with value 8 gets class 0 in all four. But we have tried only four tables.
 #
 # <div class="admonition theorem">
@@ -121,15 +201,12 @@ plots.show(
 def predictions_under_flips(budget, test_values):
     for size in range(budget + 1):
         for rows in combinations(range(len(label)), size):
-            flipped = label.copy()
-            flipped[list(rows)] ^= 1
-            yield fit(value, flipped).predict(test_values[:, None])
+            yield fit(value, flip(rows)).predict(test_values[:, None])
 
 
 test_values = np.arange(1, 9)
 every_tree = np.array(list(predictions_under_flips(1, test_values)))
 robust = (every_tree == every_tree[0]).all(axis=0)
-assert robust[-1] and not robust[3]
 print(f"{len(every_tree)} trees agree on the values {test_values[robust]}")
 
 # %% [markdown]
@@ -139,10 +216,14 @@ print(f"{len(every_tree)} trees agree on the values {test_values[robust]}")
 # %%
 training_sets = sum(math.comb(1000, i) for i in range(11))
 years = training_sets / 1e6 / (365.25 * 24 * 3600)
-assert f"{training_sets:.2e}" == "2.66e+23"
 print(
     f"{training_sets:.2e} training sets: {years:.1e} years at a million trees a second"
 )
+
+# %% tags=["hide-cell"]
+# Check: the value 8 is robust and 4 is not, and the count is the slides'.
+assert robust[-1] and not robust[3]
+assert f"{training_sets:.2e}" == "2.66e+23"
 
 # %% [markdown]
 # With missing rows it is worse, since an added row may hold any real numbers. We need to reason
@@ -160,8 +241,8 @@ print(
 #
 # It is 0 when all rows agree. A side's **score** is $nG$, and a split's score is the sum over its
 # two sides. The learner takes the split with the lowest score and repeats on each side. It stops at
-# depth $d$, or when a node holds one class or cannot be split. Such a last node, a **leaf**,
-# predicts its most common class.
+# depth $d$, or when a node holds one class or cannot be split. Such a leaf predicts its most
+# common class.
 #
 # The left side of "value ≤ 3" holds four rows of class 1 and one of class 0:
 
@@ -173,7 +254,6 @@ def gini(counts):
 
 
 left_counts = np.bincount(label[value <= 3])
-assert np.isclose(gini(left_counts), 0.32)
 print(f"counts {left_counts}, Gini {gini(left_counts):.2f}")
 
 # %% [markdown]
@@ -197,14 +277,18 @@ def gini_interval(counts, flips):
 
 
 attainable = [gini(np.array([5 - ones, ones])) for ones in (3, 4, 5)]
-assert np.allclose(gini_interval(left_counts, 1), [0, 0.8])
 print("interval:  ", gini_interval(left_counts, 1).round(2))
 print("true range:", np.round([min(attainable), max(attainable)], 2))
+
+# %% tags=["hide-cell"]
+# Check: both results are the slides'.
+assert np.isclose(gini(left_counts), 0.32)
+assert np.allclose(gini_interval(left_counts, 1), [0, 0.8])
 
 # %% [markdown]
 # So 0.32 has become $[0, 0.8]$, as on the slides. It contains the true range, which is all that a
 # proof needs. It is also too wide, because (10.2) lets $p_y$ be large in one factor and small in
-# the other. [Chapter 12](12_tighter_proofs.ipynb) does better.
+# the other. Chapter 12 does better.
 #
 # Computing with a description of many values in place of one value is called **abstract
 # interpretation**. An **abstract learner** is the tree learner, run in this way:
@@ -249,10 +333,11 @@ kept = {split for split, (lower, _) in intervals.items() if lower <= least_upper
 
 # %%
 splits = possible_splits(X, y, bias=Flip(5), method="interval")
-assert kept == set(zip(splits["column"], splits["low"], strict=True))
-print(f"{len(kept)} of {len(intervals)} splits remain")
+print(f"Of {len(intervals)} splits, we keep {len(kept)} and the package {len(splits)}.")
 
 # %% tags=["hide-input"]
+# Draw the abstract tree, and check that its splits are ours.
+assert kept == set(zip(splits["column"], splits["low"], strict=True))
 assert set(splits["column"]) == {"Number_of_Priors"}
 assert set(splits["left"]) == {(0,)} and set(splits["right"]) == {(1,)}
 figure, axes = plt.subplots(figsize=(6, 0.9 + 0.42 * len(splits)))
@@ -261,12 +346,14 @@ plots.show(
     figure,
     "An abstract tree. Several splits on the number of priors branch from one root. "
     "Each has a leaf of class 0 for yes and a leaf of class 1 for no.",
+    caption="Figure 10.3. Whichever five labels are wrong, the tree is one of these. "
+    "They differ only in the threshold.",
 )
 
 # %% [markdown]
-# Every training set in the bias model gives one of these trees. All ask about the number of prior
-# offences, or *priors*, and predict 0 for few and 1 for many. A person below all their thresholds,
-# or above them all, is certified. In between, the trees disagree.
+# All these trees ask about the number of prior offences, or **priors**, and predict 0 for few and 1
+# for many. A person below all their thresholds, or above them all, is certified. In between, the
+# trees disagree.
 #
 # `certify` does this for a whole test set. `refute=False` skips the search for counterexamples, so
 # each row is certified or **unknown**.
@@ -274,14 +361,18 @@ plots.show(
 # %%
 options = {"method": "interval", "refute": False}
 result = certify(X, y, X_test, bias=Flip(5), max_depth=1, **options)
+result
 
+# %% tags=["hide-cell"]
+# Check: the certified rows are those on which the trees of Figure 10.3 agree.
 priors = X_test["Number_of_Priors"]
 agreed = (priors <= splits["low"].min()) | (priors > splits["low"].max())
 assert ((result.verdict == "certified") == agreed).all()
-result
 
 # %% [markdown]
 # ## Why a certificate can be trusted
+#
+# This section is for readers who want the proof. The next one does not need it.
 #
 # Flips leave the features alone, so the candidate splits stay the same. Added and removed rows move
 # thresholds, and create new ones. We get back to a finite list by grouping thresholds. A **cut** is
@@ -358,15 +449,22 @@ rates = pd.DataFrame()
 for name, bias in suspicions.items():
     for depth in (1, 2, 3):
         result = certify(X, y, X_test, bias=bias, max_depth=depth, **options)
-        rates.loc[name, f"depth {depth}"] = 100 * result.rates["certified"]
+        rates.loc[name, f"depth {depth}"] = result.rates["certified"]
 
-# %%
+# %% tags=["hide-input"]
+# Show the certified shares, and check what the text says of them.
 shallow = rates["depth 1"]
 assert shallow["10 flipped"] <= min(shallow["10 missing"], shallow["10 fake"])
 assert shallow["10 flipped, targeted"] > shallow["10 flipped"]
 assert shallow.iloc[-1] < shallow["10 flipped, targeted"]
 assert (rates["depth 3"] < shallow).all()
-rates.round(1).rename_axis("% of test rows certified")
+plots.show_table(
+    rates,
+    caption="Table 10.1. The share of test rows that the interval method certifies. "
+    "Targeting the same ten flips raises it, and depth lowers it.",
+    formats=".1%",
+    mark=["10 flipped", "10 flipped, targeted"],
+)
 
 # %% [markdown]
 # Flips do the most damage, since a flip both removes a row of one class and adds a row of another.
@@ -382,8 +480,7 @@ rates.round(1).rename_axis("% of test rows certified")
 # [Your tables](../book/your-tables.md) says how it treats text and empty cells.
 #
 # "Unknown" is not "fragile". It says that this proof failed, and we saw that its intervals are too
-# wide. [Chapter 11](11_certification_rates.ipynb) measures how many of the unknown rows are in fact
-# robust.
+# wide. Chapter 11 measures how many of the unknown rows are in fact robust.
 #
 # ## Exercises
 #
@@ -412,11 +509,12 @@ rates.round(1).rename_axis("% of test rows certified")
 # </details>
 
 # %% tags=["hide-cell"]
-deeper = DecisionTreeClassifier(max_depth=2)
-before = deeper.fit(value[:, None], label).predict([[20]])
-after = deeper.fit(np.append(value, 20)[:, None], np.append(label, 1)).predict([[20]])
+# Solution 10.2: add the row, and retrain.
+before = fit(value, label, depth=2).predict([[20]])
+after = fit(np.append(value, 20), np.append(label, 1), depth=2).predict([[20]])
 far = certify(value[:, None], label, [[20]], bias=Missing(1), max_depth=2, **options)
 assert (before[0], after[0], far.verdict[0]) == (0, 1, "unknown")
+print(f"class {before[0]} becomes class {after[0]}; the verdict is {far.verdict[0]}")
 
 # %% [markdown]
 # **Exercise 10.3.** Brute force told us which of the values 1 to 8 are robust to one flip. How many
@@ -430,6 +528,7 @@ assert (before[0], after[0], far.verdict[0]) == (0, 1, "unknown")
 # </details>
 
 # %% tags=["hide-cell"]
+# Solution 10.3: certify the eight values.
 small = certify(
     value[:, None], label, test_values[:, None], bias=Flip(1), max_depth=1, **options
 )

@@ -11,8 +11,8 @@ import pytest
 from nbformat import NotebookNode
 from nbval.plugin import IPyNbCell
 
+from tools.chapters.tolerance import first_difference
 from tools.layout import KERNEL_ENVIRONMENT
-from tools.tolerance import first_difference
 
 _TEXT_TYPES = ("text/plain", "text/markdown", "text/latex", "text/html")
 _MARKUP = re.compile(r"<(style|script)\b.*?</\1>|<[^>]*>", re.DOTALL)

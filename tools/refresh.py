@@ -15,9 +15,10 @@ from nbformat import NotebookNode
 
 from spurious_utils._files import replacing
 from tools import layout
-from tools.checks import chapter_problems
-from tools.install_cell import find_install_cell, install_source
-from tools.pairs import STAMP, SUFFIXES, edited_side, fingerprint, inputs, read_pair
+from tools.chapters.checks import chapter_problems, convention_problems
+from tools.chapters.install_cell import find_install_cell, install_source
+from tools.chapters.pairs import STAMP, SUFFIXES, edited_side, fingerprint, inputs, read_pair
+from tools.chapters.site_links import point_at_site, site_address
 
 _KERNELSPEC = {"display_name": "Python 3", "language": "python", "name": "python3"}
 
@@ -53,6 +54,7 @@ def refresh(chapter: Path, *, keep: str | None = None, prose_only: bool = False)
         _write(chapter.with_suffix(".py"), _as_script(notebook))
     notebook.metadata["language_info"] = {"name": "python", "pygments_lexer": "ipython3"}
     notebook.metadata[STAMP] = fingerprint(notebook)
+    point_at_site(notebook, site_address(layout.read_config(root)["repository"]["url"]))
     _write(chapter.with_suffix(".ipynb"), nbformat.writes(notebook) + "\n")
 
 
@@ -125,7 +127,7 @@ def main() -> int:
         else:
             wall, cpu = time.perf_counter() - wall, _cpu_seconds() - cpu
             print(f"{chapter.name}: refreshed in {wall:.0f} s ({cpu:.0f} s of CPU)")
-            problems = chapter_problems(chapter)
+            problems = chapter_problems(chapter) + convention_problems(chapter)
         for problem in problems:
             print(f"{chapter.name}: {problem}", file=sys.stderr)
         failed |= bool(problems)

@@ -42,11 +42,13 @@ def slider_html(
         )
     return (
         f'<div class="frame-slider"><label style="display:none">{escape(label)}: '
-        f"<output>{texts[start]}</output><br><small>{texts[0]}</small> "
+        f"<output>{texts[start]}</output>"
+        '<span style="display:flex;gap:0.5em;align-items:center;max-width:34em;margin:auto">'
+        f"<small>{texts[0]}</small> "
         f'<input type="range" min="0" max="{len(images) - 1}" value="{start}" autocomplete="off" '
         f'aria-label="{escape(label)}" aria-valuetext="{texts[start]}" '
-        f'style="width:55%;vertical-align:middle" oninput="{_SHOW_FRAME}"> '
-        f"<small>{texts[-1]}</small></label>{''.join(images)}</div>"
+        f'style="flex:1;min-width:35%" oninput="{_SHOW_FRAME}"> '
+        f"<small>{texts[-1]}</small></span></label>{''.join(images)}</div>"
     )
 
 

@@ -1,5 +1,6 @@
 """Each browser check can fail. `make browser` runs these tests, and `make test` does not."""
 
+import json
 import shutil
 import socket
 from importlib.resources import files
@@ -7,10 +8,11 @@ from importlib.resources import files
 import matplotlib.pyplot as plt
 import pytest
 from PIL import Image
+from playwright.sync_api import expect
 
 from spurious_utils.plots.slider import slider_html
 from tools.browser.__main__ import main
-from tools.browser.chromium import find_chromium
+from tools.browser.chromium import find_chromium, launch, serve
 from tools.browser.site import check_site
 from tools.build import build
 
@@ -122,8 +124,12 @@ WIDE = '<p style="width:600px">Wide</p>'
         ),
         (f'<div style="overflow:hidden">{WIDE}</div>', ['cut off at the side: "Wide" (phone)']),
         (f'<div style="overflow:auto">{WIDE}</div>', []),
+        (
+            "<style>[data-theme=dark] p {width: 600px}</style><p>Wide</p>",
+            ['sideways scrolling: "Wide" (phone)'],
+        ),
     ],
-    ids=["page", "folded", "article", "clipped", "own box"],
+    ids=["page", "folded", "article", "clipped", "own box", "dark"],
 )
 def test_width(problems_of, body, expected):
     assert problems_of(body) == expected
@@ -211,6 +217,49 @@ def test_a_dead_menu_and_a_search_that_finds_nothing(built):
         "broken menu: its button does not show the list of chapters",
         *on_both("broken search: 'Front' does not lead to this page"),
     }
+
+
+def test_a_term_that_search_does_not_find(chromium, book):
+    (book / "book" / "notation.md").write_text("# Glossary\n**Witness.** A.\n\n**C&W (duel).** B.")
+    with (book / "_toc.yml").open("a") as contents:
+        contents.write("- file: book/notation\n")
+    assert build(book, book / "_build", execute=False, strict=True, only=[])
+    site = book / "_build" / "html"
+    index = site / "searchindex.js"
+    index.write_text(index.read_text().replace("term-witness", "glossary"))
+    assert dict(check_site(site, [site / "book/notation"]))["book/notation"] == [
+        "broken search: 'Witness' does not find its definition among the first three"
+    ]
+
+
+def test_playable_figures_whose_scripts_are_missing(chromium, book):
+    stored = json.dumps({"values": [1], "labels": [0], "budget": 1, "trees": {}})
+    (book / "book" / "index.md").write_text(
+        f"# Front\n```{{recolour}}\n```\n<div data-regrow='{stored}'></div>\n"
+    )
+    for script in ("recolour.js", "regrow.js"):
+        (book / "book" / "_static" / script).write_text("")
+    assert build(book, book / "_build", execute=False, strict=True, only=[])
+    site = book / "_build" / "html"
+    assert dict(check_site(site, [site / "book/index"]))["book/index"] == [
+        "broken figure: the digit's answer does not follow its ink",
+        "broken figure: the tree's rows cannot be pressed",
+    ]
+
+
+def test_a_box_shows_that_it_scrolls_only_while_it_does(built):
+    with serve(built / "html") as home, launch(home) as browser:
+        page = browser.new_page(viewport={"width": 360, "height": 800})
+        page.goto(f"{home}book/index.html")
+        page.get_by_text("Proof", exact=True).click()
+        formula = page.locator("div.math")
+        expect(formula).to_contain_class("more-right")
+        expect(page.locator(".scroll-hint")).to_be_visible()
+        formula.evaluate("box => box.scrollLeft = box.scrollWidth")
+        expect(formula).not_to_contain_class("more-right")
+        page.set_viewport_size({"width": 1900, "height": 800})
+        formula.evaluate("box => box.style.width = '1500px'")
+        expect(page.locator(".scroll-hint")).to_be_hidden()
 
 
 @pytest.mark.parametrize(("setting", "cause"), [("", "not on PATH"), ("absent", "not a program")])

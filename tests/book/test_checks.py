@@ -2,7 +2,7 @@ import nbformat
 import pytest
 from nbformat.v4 import new_output
 
-from tools.checks import chapter_problems, pages_missing_from_contents
+from tools.chapters.checks import chapter_problems, pages_missing_from_contents
 from tools.refresh import refresh
 
 

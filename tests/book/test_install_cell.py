@@ -4,7 +4,7 @@ import subprocess
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook
 
-from tools.install_cell import install_source
+from tools.chapters.install_cell import install_source
 
 URL = "https://github.com/OWNER/NAME"
 

@@ -4,8 +4,8 @@ import pytest
 
 from tools import layout
 from tools import refresh as refresh_module
-from tools.checks import chapter_problems
-from tools.pairs import SUFFIXES
+from tools.chapters.checks import chapter_problems
+from tools.chapters.pairs import SUFFIXES
 from tools.refresh import RefreshError, refresh
 
 

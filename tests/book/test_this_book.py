@@ -3,7 +3,7 @@
 import pytest
 
 from tools import layout
-from tools.checks import chapter_problems, pages_missing_from_contents
+from tools.chapters.checks import chapter_problems, pages_missing_from_contents
 
 
 @pytest.mark.parametrize("chapter", layout.chapters(layout.ROOT), ids=lambda path: path.name)

@@ -5,8 +5,8 @@ import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook, new_output
 
+from tools.chapters.tolerance import first_difference
 from tools.layout import ROOT
-from tools.tolerance import first_difference
 
 
 @pytest.mark.parametrize(

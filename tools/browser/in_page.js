@@ -89,6 +89,20 @@
         .filter((fold) => !foldWorks(fold))
         .map((fold) => `broken fold: ${quote(fold.textContent)}`),
 
+    // The dark theme shows other copies of the figures, which must load before they have a size.
+    async widthInTheDark() {
+      const { dataset } = document.documentElement;
+      const theme = dataset.theme;
+      dataset.theme = "dark";
+      const copies = all("[class*=dark-]", article).flatMap(
+        (figure) => getComputedStyle(figure).content.match(/(?<=url\(").*(?="\))/) ?? [],
+      );
+      await Promise.allSettled(copies.map((src) => Object.assign(new Image(), { src }).decode()));
+      const problems = this.width();
+      dataset.theme = theme;
+      return problems;
+    },
+
     // A table or a formula may scroll in a box of its own. The text around it may not.
     width() {
       const problems = [];
@@ -101,6 +115,11 @@
       for (const box of all("div, details, section, table, span.math", article)) {
         if (["hidden", "clip"].includes(overflow(box)) && tooWide(box)) {
           problems.push(`cut off at the side: ${quote(box.textContent)}`);
+        }
+      }
+      for (const figure of all(".cell_output :is(img, a)", article).filter(shows)) {
+        if (figure.offsetWidth > article.clientWidth + 1) {
+          problems.push(`cut off at the side: ${quote(figure.alt ?? figure.textContent)}`);
         }
       }
       return problems;

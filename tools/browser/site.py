@@ -58,11 +58,15 @@ def _page_problems(page: Page, address: str, links: Links, stem: Path | None) ->
         yield from checks.evaluate("checks => checks.math()")
         # The folds stay open, so the width is measured both without and with their content.
         found = checks.evaluate("checks => [checks.width(), checks.folds(), checks.width()].flat()")
+        found += checks.evaluate("checks => checks.widthInTheDark()")
         for problem in [*found, *controls.slider_problems(page)]:
             yield f"{problem} ({device})"
         if stem:
             page.evaluate("document.querySelectorAll('details.hide').forEach(d => d.open = false)")
             save_screenshots(page, width, stem.with_name(f"{stem.name}-{device}"))
+    yield from controls.recolour_problems(page)
+    yield from controls.regrow_problems(page)
+    yield from controls.glossary_problems(page)
 
 
 def _theme_problems(page: Page, address: str) -> Iterator[str]:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from docutils import nodes
+from sphinx import addnodes
 from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
 
@@ -39,7 +40,8 @@ def anchors_of(env: BuildEnvironment) -> Anchors:
 
 def term_names(heading: str) -> list[str]:
     """Return each name in a glossary heading: "Minimum supervision (MS)." has two."""
-    return [name.strip() for name in re.split(r"[,()]", heading.removesuffix(".")) if name.strip()]
+    names = re.split(r"[,()]", heading.removesuffix(".").replace("’", "'"))
+    return [name.strip() for name in names if name.strip()]
 
 
 def collect(app: Sphinx, doctree: nodes.document) -> None:
@@ -52,6 +54,13 @@ def collect(app: Sphinx, doctree: nodes.document) -> None:
     elif chapter := re.match(r"notebooks/0?(\d+)_", page):
         found.numbered[f"chapter {chapter[1]}"] = Anchor(page, "")
         _mark_numbered(doctree, page, found.numbered)
+    # Search puts a main entry of the index above every page that merely uses its words.
+    entries = [
+        ("single", name, anchor.id, "main", None)
+        for name, anchor in (found.terms | found.numbered).items()
+        if anchor.page == page and anchor.id
+    ]
+    doctree += addnodes.index(entries=entries)
 
 
 def _mark_numbered(doctree: nodes.document, page: str, found: dict[str, Anchor]) -> None:
@@ -88,7 +97,9 @@ def _mark_terms(doctree: nodes.document, found: dict[str, Anchor]) -> None:
             anchor = Anchor(GLOSSARY, nodes.make_id(f"term {names[0]}"), paragraph.astext())
             paragraph["ids"].append(anchor.id)
             paragraph["classes"].append("term")
-            found.update(dict.fromkeys((name.lower() for name in names), anchor))
+            for name in map(str.lower, names):
+                spellings = [name, name.replace("-", " "), name.replace(" ", "-")]
+                found.update(dict.fromkeys(spellings, anchor))
 
 
 def _mark_references(doctree: nodes.document, found: dict[str, Anchor]) -> None:

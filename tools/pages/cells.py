@@ -1,9 +1,9 @@
-"""What a code cell needs on the page: its figure's alt text, and a label for its fold."""
+"""What a code cell needs on the page: alt text, a label for its fold, and text that wraps."""
 
 from docutils import nodes
 from sphinx.application import Sphinx
 
-from tools.conventions import fold_label
+from tools.chapters.conventions import fold_label
 
 
 def copy_alt_text(app: Sphinx, doctree: nodes.document) -> None:
@@ -27,11 +27,17 @@ def label_folds(app: Sphinx, doctree: nodes.document) -> None:
         code = cell.next_node(nodes.literal_block) if cell.get("hide_mode") else None
         if code and (label := fold_label(code.astext())):
             cell["prompt_show"] = cell["prompt_hide"] = label
-            if label.startswith("Check"):
-                cell["classes"].append("check")
+
+
+def wrap_printed_sentences(app: Sphinx, doctree: nodes.document) -> None:
+    """Let printed text wrap on a phone, unless runs of spaces line it up in columns."""
+    for block in doctree.findall(nodes.literal_block):
+        if "stream" in block["classes"] and "  " not in block.astext():
+            block["classes"].append("sentences")
 
 
 def setup(app: Sphinx) -> None:
     """Register this part."""
     app.connect("doctree-read", copy_alt_text)
     app.connect("doctree-read", label_folds)
+    app.connect("doctree-read", wrap_printed_sentences)

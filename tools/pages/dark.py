@@ -41,7 +41,7 @@ def add_dark_copies(app: Sphinx, doctree: nodes.document, page: str) -> None:
         file.parent.mkdir(exist_ok=True)
         darkened(Image.open(io.BytesIO(png))).save(file)
         address = f"{'../' * page.count('/')}_images/{file.name}"
-        rules.append(f'html[data-theme="dark"] .{name} {{ content: url("{address}"); }}')
+        rules.append(f'html[data-theme="dark"] img.{name} {{ content: url("{address}"); }}')
         return name
 
     for output in doctree.findall(nodes.container):

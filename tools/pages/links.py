@@ -47,7 +47,9 @@ class LinkToAnchors(SphinxPostTransform):
         self._resolve_written_links()
         for text in list(self.document.findall(nodes.Text)):
             if _MENTION.search(text) and not _inside(text, _NEVER_LINKED):
-                text.parent.replace(text, list(self._with_links(text.astext())))
+                # Equal texts compare equal, so the node is found by identity.
+                place = next(at for at, child in enumerate(text.parent) if child is text)
+                text.parent[place : place + 1] = list(self._with_links(text.astext()))
         if self.env.docname.startswith("notebooks/"):
             self._link_bold_terms()
 
@@ -81,7 +83,7 @@ class LinkToAnchors(SphinxPostTransform):
 
     def _link_bold_terms(self) -> None:
         for bold in list(self.document.findall(nodes.strong)):
-            name = " ".join(bold.astext().lower().split())
+            name = " ".join(bold.astext().lower().replace("’", "'").split())
             anchor = self.found.terms.get(name) or self.found.terms.get(name.removesuffix("s"))
             if anchor and not _inside(bold, _NEVER_LINKED) and not bold.next_node(nodes.reference):
                 bold.replace_self(self._link(anchor, bold.deepcopy()))

@@ -9,8 +9,9 @@ from nbformat import NotebookNode
 from sphinx_external_toc.parsing import parse_toc_yaml
 
 from tools import layout
-from tools.install_cell import TAG, find_install_cell, install_source
-from tools.pairs import STAMP, SUFFIXES, fingerprint, inputs, read_pair
+from tools.chapters import conventions
+from tools.chapters.install_cell import TAG, find_install_cell, install_source
+from tools.chapters.pairs import STAMP, SUFFIXES, fingerprint, inputs, read_pair
 
 # A MyST role, a MyST directive, or a LaTeX label.
 _BOOK_ONLY = re.compile(r"(?<![\w\\^}`])\{[a-z:-]+\}`|^\s*(```|:::)+\{|\\label\{", re.MULTILINE)
@@ -34,6 +35,28 @@ def chapter_problems(chapter: Path) -> list[str]:
     ]
 
 
+def convention_problems(chapter: Path) -> list[str]:
+    """Describe each place where a chapter breaks the conventions for captions, folds and checks."""
+    notebook = read_pair(chapter)[".ipynb"]
+    return [
+        *(
+            f"The cell {_opening(cell.source)} {problem}"
+            for cell in notebook.cells
+            if cell.cell_type == "code"
+            for problem in conventions.cell_problems(cell)
+        ),
+        *conventions.numbering_problems(notebook, chapter.name.partition("_")[0].lstrip("0")),
+    ]
+
+
+def stale_chapter(chapter: Path) -> bool:
+    """Say whether a chapter's files differ, or its code has changed since it ran."""
+    pair = read_pair(chapter)
+    return len(pair) < 2 or any(
+        [*_drift(pair[".py"], pair[".ipynb"]), *_run_problems(pair[".ipynb"])]
+    )
+
+
 def pages_missing_from_contents(root: Path) -> list[str]:
     """Name each page that ``_toc.yml`` does not list."""
     listed = parse_toc_yaml(root / "_toc.yml")
@@ -54,7 +77,7 @@ def _install_problems(notebook: NotebookNode, root: Path) -> Iterator[str]:
     if cell is None:
         yield f"The first code cell must be the install cell, tagged {TAG!r}."
     elif cell.source != install_source(notebook, root):
-        yield "The install cell does not match _config.yml. Run `make refresh`."
+        yield "The install cell does not match _config.yml. Run `make address`."
 
 
 def _run_problems(notebook: NotebookNode) -> Iterator[str]:

@@ -1,0 +1,8 @@
+"""A chapter's files, and what they must satisfy.
+
+pairs         the .py and the .ipynb file, and which of them was edited
+install_cell  the first code cell
+site_links    links that work wherever a notebook is opened
+checks        faults of a pair; conventions has those of its captions, folds and checks
+tolerance     when two outputs count as equal
+"""
