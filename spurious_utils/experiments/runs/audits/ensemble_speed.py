@@ -30,8 +30,8 @@ from spurious_utils.shortcuts import Box, audit
 
 Result = TypeVar("Result")
 SECONDS_PER_ROW = 10.0
-# Of 0.2, 0.5, 0.8 and 1, this was Veritas's quickest setting on these cases.
-FOCAL_EPS = 0.5
+# Veritas's own robustness search uses this. In a trial, 0.5, 0.8 and 1 were slower in total.
+FOCAL_EPS = 0.2
 
 
 def run(options: Options) -> Outcome:
