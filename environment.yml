@@ -8,6 +8,7 @@ dependencies:
   - python>=3.11,<3.14
   - matplotlib-base>=3.8
   - narwhals>=2.0
+  - numba>=0.60
   - numpy>=2.0
   - openpyxl>=3.1
   - pandas>=2.2

@@ -162,13 +162,10 @@ def trained(method, data=training):
 # Since $r_d \ge 0$, the paper's equation (16) follows:
 #
 # $$
-# \begin{aligned}
-# c(\theta) &\le \frac1n \sum_i r_p(\theta, x^{(i)}) \\
-# &\le \frac1n \sum_i \big( r_p(\theta, x^{(i)}) + r_d(\theta, x^{(i)}) \big).
-# \end{aligned} \tag{6.3}
+# c(\theta) \le \frac1n \sum_i r_p \le \frac1n \sum_i (r_p + r_d). \tag{6.3}
 # $$
 #
-# The last line treats the two rules alike. It asks for a model that stays right when either group
+# The last sum treats the two rules alike. It asks for a model that stays right when either group
 # of features is taken away, and so must have learnt both. That has a price. Here it is for the
 # shapes and colours of chapter 2.
 
@@ -320,9 +317,9 @@ assert errors["MS"] < errors[["vanilla", "random features"]].min() - 0.05
 assert errors[list(informed)].max() < errors["MS"] / 3
 assert live.loc["MS", "error + c, attack"] > 0.95
 plots.show_table(
-    live,
-    caption="Table 6.1. MS lowers the target error, but only the informed remedies lower "
-    "the worst case.",
+    live.set_axis(["source", "target", "attack", "proof"], axis=1),
+    caption="Table 6.1. The error on each domain, and error + c from below (attack) and "
+    "above (proof). MS lowers the target error, but not the worst case.",
     formats=".2f",
     mark=["MS"],
 )
@@ -383,7 +380,7 @@ frames = {
 plots.show_slider(
     frames,
     "Labels and rate",
-    values=sorted(shown["setting"].unique()),
+    values=sorted(shown["setting"].str.replace(" rate", "").unique()),
     start=2,
     caption="Figure 6.3. Error + c is vacuous for the methods that are not told the "
     "shortcut, and almost exact for two that are. The slider picks one of six settings.",

@@ -9,11 +9,8 @@ from packaging.utils import canonicalize_name
 from tools.layout import ROOT
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-DECLARED = [
-    Requirement(line)
-    for group in [PROJECT["dependencies"], *PROJECT["optional-dependencies"].values()]
-    for line in group
-]
+EXTRAS = [PROJECT["optional-dependencies"][name] for name in ("torch", "book", "dev")]
+DECLARED = [Requirement(line) for group in [PROJECT["dependencies"], *EXTRAS] for line in group]
 CONDA_NAMES = {"matplotlib-base": "matplotlib", "pytorch-cpu": "torch"}
 
 
@@ -22,6 +19,8 @@ def test_the_lock_pins_every_requirement_within_its_range():
     pairs = [line.split("==") for line in lines if not line.startswith("#")]
     pins = {canonicalize_name(name): version for name, version in pairs}
     for requirement in DECLARED:
+        if requirement.marker and not requirement.marker.evaluate({"sys_platform": "linux"}):
+            continue
         assert pins[canonicalize_name(requirement.name)] in requirement.specifier
 
 

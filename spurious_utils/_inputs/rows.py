@@ -34,6 +34,8 @@ def from_any_library(values: Rows, name: str) -> Rows:
         return values.detach()
     if isinstance(values, pd.DataFrame):
         return values
+    if isinstance(values, list | tuple) and values and isinstance(values[0], str):
+        return np.array(values, dtype=object)  # NumPy would pad each text to the longest.
     if not isinstance(values, np.ndarray | pd.Series):
         found = nw.from_native(values, pass_through=True, allow_series=True)
         if isinstance(found, nw.LazyFrame):

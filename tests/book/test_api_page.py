@@ -8,6 +8,7 @@ from tools.build import build
 from tools.layout import ROOT
 
 PARTS = sorted(path.parent.name for path in ROOT.glob("spurious_utils/*/__init__.py"))
+PARTS += ["groups"]
 ENTRY = re.compile(r"^\.\. (currentmodule|auto\w+|data):: ([\w.]+)", re.MULTILINE)
 
 
