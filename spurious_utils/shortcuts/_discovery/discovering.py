@@ -117,11 +117,11 @@ def discover(
         candidates = kind(_batch.take(rows, np.flatnonzero(choosing)), labels[choosing])
         prober = Prober(classifier, candidates, rows, labels, rng)
         budget = max_predictions - len(rows) - _SPARE_PREDICTIONS
-        ranking, flips, probed = count_flips(prober, ~wrong, choosing, shortlist, budget)
+        counts = count_flips(prober, ~wrong, choosing, shortlist, budget)
 
     table = candidates.describe(rows)
     tables = [
-        reliance_table(candidates, ranking, flips, probed, floor, delta),
+        reliance_table(candidates, counts, floor, delta),
         find_slices(table, labels, wrong, choosing),
         *([] if named is None else [find_proxies(table, named, choosing)]),
     ]
@@ -136,7 +136,7 @@ def discover(
         labelled=sample.y is not None,
         rows=sample.total,
         halves=(int(choosing.sum()), int((~choosing).sum())),
-        probed=probed,
+        probed=counts.confirming.rows,
         error=float(wrong[~choosing].mean()),
         predictions=len(rows) + prober.predictions,
         delta=delta,

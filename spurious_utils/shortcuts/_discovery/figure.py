@@ -11,7 +11,7 @@ from matplotlib.ticker import PercentFormatter
 from spurious_utils.plots.style import PALETTE
 from spurious_utils.shortcuts._discovery.findings import Findings
 
-_KINDS = {True: ("confirmed", PALETTE["blue"]), False: ("not confirmed", PALETTE["grey"])}
+_KINDS = {True: ("confirmed", PALETTE["sky"]), False: ("not confirmed", PALETTE["grey"])}
 
 
 def plot_reliance(found: Findings, top: int, ax: Axes | None) -> Figure:
@@ -21,8 +21,8 @@ def plot_reliance(found: Findings, top: int, ax: Axes | None) -> Figure:
     for confirmed, (label, colour) in _KINDS.items():
         places = np.flatnonzero(shown["confirmed"] == confirmed)
         if len(places):
-            share, low, high = shown.iloc[places][["reliance", "low", "high"]].to_numpy().T
-            ax.barh(places, share, xerr=[share - low, high - share], color=colour, label=label)
+            ax.barh(places, shown["reliance"].iloc[places], color=colour, label=label)
+    ax.hlines(range(len(shown)), shown["low"], shown["high"], color=PALETTE["charcoal"])
     names = [fill(str(name), 22, max_lines=2, placeholder="…") for name in shown.index]
     # A name such as "$ in, $ out" is no formula.
     ax.set_yticks(range(len(shown)), names, parse_math=False)

@@ -86,8 +86,9 @@ def _reliance(found: Findings) -> list[Html]:
     drawing = plot_reliance(found, _DRAWN, None)
     plt.close(drawing)
     about = paragraph(
-        f"{found.candidates.method} Reliance is the share of {found.probed:,} right answers that "
-        f"then turned wrong. Confirmed means that the true share is above {100 * found.floor:g}%."
+        f"{found.candidates.method} Reliance is the share of right answers that then turned wrong. "
+        f"Confirmed means that the true share is above {100 * found.floor:g}%. That test, and each "
+        f"interval, rest on {found.probed:,} right answers of the confirming half alone."
     )
     caption = "The strongest reliances. Each line shows the range that sampling leaves open."
     return [about, figure(drawing, caption), table(found.reliance_in_words())]

@@ -1,6 +1,7 @@
 """Which candidates flip right answers: screen them on one half, and measure on the other."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,17 @@ _FEWEST_ROWS = 12  # A candidate is not dropped on the word of fewer.
 _THINNING = 4  # Each round of the screen keeps one candidate in this many.
 _BUNDLES = 20
 _ROWS_ASKED_TWICE = 200
+
+
+class Tally(NamedTuple):
+    flips: np.ndarray  # For each candidate on the shortlist.
+    rows: int
+
+
+class Counts(NamedTuple):
+    ranking: list[int]  # The choosing half's. It starts with the shortlist.
+    choosing: Tally
+    confirming: Tally
 
 
 @dataclass
@@ -48,8 +60,8 @@ class Prober:
 
 def count_flips(
     prober: Prober, right: np.ndarray, choosing: np.ndarray, shortlist: int, budget: int
-) -> tuple[list[int], np.ndarray, int]:
-    """Return the choosing half's ranking, and the shortlist's flips out of how many other rows."""
+) -> Counts:
+    """Rank the candidates on the choosing half, and count the shortlist's flips in the other."""
     first, second = np.flatnonzero(right & choosing), np.flatnonzero(right & ~choosing)
     if not (len(first) and len(second)):
         raise ValueError(
@@ -64,9 +76,9 @@ def count_flips(
     second, for_screen = second[:rows_each], budget - shortlist * rows_each
     planned = min(for_screen, count * len(first)) + shortlist * len(second)
     with progress_bar(planned, "probes") as prober.bar:
-        ranking = _screen(prober, first, shortlist, for_screen)
+        ranking, screened = _screen(prober, first, shortlist, for_screen)
         flips = [prober.flips([index], second).sum() for index in ranking[:shortlist]]
-    return ranking, np.array(flips), len(second)
+    return Counts(ranking, screened, Tally(np.array(flips), len(second)))
 
 
 def _require_same_answers(prober: Prober, rows: np.ndarray) -> None:
@@ -78,14 +90,16 @@ def _require_same_answers(prober: Prober, rows: np.ndarray) -> None:
         )
 
 
-def _screen(prober: Prober, rows: np.ndarray, shortlist: int, budget: int) -> list[int]:
+def _screen(
+    prober: Prober, rows: np.ndarray, shortlist: int, budget: int
+) -> tuple[list[int], Tally]:
     """Rank the candidates by their flips on these right rows, within ``budget`` predictions.
 
     If not every candidate can meet every row, then all meet the most fragile rows, and only the
     best go on to more (successive halving). Candidates beyond the budget are left out.
     """
     count = len(prober.candidates.names)
-    rounds = 1
+    rounds, sorted_rows = 1, rows[:0]
     if count * len(rows) > budget:
         if count > _THINNING * max(shortlist, _BUNDLES):
             sorted_rows = _fragile_first(prober, rows[: budget // 5 // _BUNDLES])
@@ -103,7 +117,10 @@ def _screen(prober: Prober, rows: np.ndarray, shortlist: int, budget: int) -> li
         ranking[:alive] = ranking[np.argsort(-flips[ranking[:alive]], kind="stable")]
         budget, seen = budget - alive * len(new), seen + len(new)
         alive = min(alive, max(shortlist, alive // _THINNING))
-    return ranking.tolist()
+    if seen < len(sorted_rows):
+        # The most fragile rows are no fair sample, so their flips estimate nothing.
+        return ranking.tolist(), Tally(np.zeros(shortlist, dtype=int), 0)
+    return ranking.tolist(), Tally(flips[ranking[:shortlist]], seen)
 
 
 def _fragile_first(prober: Prober, rows: np.ndarray) -> np.ndarray:
@@ -114,18 +131,15 @@ def _fragile_first(prober: Prober, rows: np.ndarray) -> np.ndarray:
 
 
 def reliance_table(
-    candidates: Candidates,
-    ranking: list[int],
-    flips: np.ndarray,
-    rows: int,
-    floor: float,
-    delta: float,
+    candidates: Candidates, counts: Counts, floor: float, delta: float
 ) -> pd.DataFrame:
-    """Return a line for each ranked candidate. Those beyond the counts of flips have no figures."""
-    low, high = clopper_pearson(flips, rows, 1 - delta)
-    tested = pd.DataFrame({"reliance": flips / rows, "low": low, "high": high})
+    """Return a line for each ranked candidate. Those beyond the shortlist have no figures."""
+    (flips, rows), (earlier_flips, earlier_rows) = counts.confirming, counts.choosing
+    # Both halves rank more steadily than one. Whatever is guaranteed rests on the second alone.
+    tested = pd.DataFrame({"reliance": (flips + earlier_flips) / (rows + earlier_rows)})
+    tested["low"], tested["high"] = clopper_pearson(flips, rows, 1 - delta)
     tested["p_value"] = binomial_test(flips, rows, floor)
-    names = [candidates.names[index] for index in ranking]
+    names = [candidates.names[index] for index in counts.ranking]
     index = pd.Index(names, name=candidates.noun, tupleize_cols=False)
     table = tested.reindex(range(len(names))).set_axis(index)
     return table.sort_values("reliance", ascending=False, kind="stable")

@@ -36,8 +36,8 @@ _PRINTED = 8
 class Discovery(PrintsAsTable):
     """What a model relies on, and where its errors gather. `discover` makes one.
 
-    Every figure comes from the confirming half. Each ``p_value`` is adjusted by Holm's method over
-    all the tables, and ``confirmed`` says that it is at most δ.
+    Tests and intervals use the confirming half alone. Each ``p_value`` is adjusted by Holm's method
+    over all the tables, and ``confirmed`` says that it is at most δ.
 
     Attributes
     ----------
@@ -59,8 +59,9 @@ class Discovery(PrintsAsTable):
     def to_frame(self) -> pd.DataFrame:
         """Return each column, word or probe that was tried, strongest first.
 
-        ``reliance`` is the share of right answers that its change turned wrong. ``low`` and
-        ``high`` are the ends of an exact interval at level 1 − δ, for that line alone. Candidates
+        ``reliance`` is the share of right answers that its change turned wrong, in both halves.
+        Being chosen can flatter it a little. ``low`` and ``high`` are free of that: they are the
+        ends of the confirming half's exact interval at level 1 − δ, for that line alone. Candidates
         that missed the shortlist come last, with no figures, and are not confirmed.
         """
         return self._findings.reliance.copy()
@@ -142,8 +143,9 @@ class Discovery(PrintsAsTable):
         count = len(positions)
         choices = count * (count + 1) * math.comb(len(found.reliance), count)
         note = (
-            f"These rows helped to choose {count} of {len(found.reliance):,} "
-            f"{found.candidates.noun}s for the set. The allowance for sampling is widened for that."
+            f"These rows did help to choose {count} of {len(found.reliance):,} "
+            f"{found.candidates.noun}s for the set. The allowance for sampling is widened to "
+            "cover every such choice, so the bound still holds."
         )
         phi = phi_finite(choices, len(self.confirming_rows), delta=found.delta)
         return replace(report, phi=phi, notes=(*report.notes, note))

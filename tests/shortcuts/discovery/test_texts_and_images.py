@@ -26,8 +26,8 @@ def test_words_are_ranked_and_become_a_set(kind):
     found = discover(sentiment, kind(X), y)
     frame = found.to_frame()
     assert frame.index[frame["confirmed"]].tolist() == ["Spielberg", "good"] and "!" in frame.index
-    negative = np.mean(~y[found.confirming_rows])
-    assert frame["reliance"].iloc[0] == negative == found.audit("Spielberg").c_upper
+    assert frame["reliance"].iloc[0] == np.mean(~y)
+    assert found.audit("Spielberg").c_upper == np.mean(~y[found.confirming_rows])
 
 
 def test_a_small_budget_finds_a_word_that_flips_few_texts():
@@ -41,6 +41,7 @@ def test_a_small_budget_finds_a_word_that_flips_few_texts():
     for seed in range(3):
         found = discover(model, X, model(X), shortlist=5, max_predictions=100_000, seed=seed)
         assert set(found.to_frame().index[:2]) == {"Spielberg", "fragile"}
+        assert found.to_frame().loc["Spielberg", "reliance"] == pytest.approx(0.05, abs=0.015)
 
 
 def test_errors_gather_at_a_word():

@@ -55,7 +55,7 @@ def run(options: Options) -> Outcome:
             "all pairs": on_all_pairs,
         }
         for name, model in models.items():
-            report = found.audit(SUSPECTS, model=model)
+            report = found.audit(SUSPECTS, model=model, progress=False)
             line = {"trained on": name, "seed": seed, **_score(model, confirming, edits)}
             audits.append(line | {"c, two words": report.c_upper, "bound, two words": report.bound})
     models_table = pd.DataFrame(audits)
@@ -88,7 +88,8 @@ def _half_of_the_pairs(train: pd.DataFrame, seed: int) -> pd.DataFrame:
 
 
 def _score(model: Pipeline, originals: pd.DataFrame, edits: pd.DataFrame) -> dict[str, float]:
-    report = audit(model, originals["text"], originals["label"], spurious=Append(SENTENCES))
+    X, y = originals["text"], originals["label"]
+    report = audit(model, X, y, spurious=Append(SENTENCES), progress=False)
     return {
         "accuracy, originals": 1 - report.error,
         "accuracy, edits": model.score(edits["text"], edits["label"]),
