@@ -3,11 +3,14 @@
 bias.py            the bias models: `Missing`, `Flip`, `Fake` and their sums
 certification.py   `certify`; budgets.py has `find_budgets`
 _problem/          tables as numbers, and a bias model as the single-row changes that it allows
-prover.py          all that those two calls ask of a learner, and the limit on its work
-_tree/             the decision tree's prover
+learners.py        picks the learner's prover; prover.py says what one does, and limits its work
+_tree/, _ridge/    the provers of a decision tree and of a ridge classifier
+_partition/        `PartitionEnsemble`, which makes any classifier certifiable, and its prover
 result.py          what comes back; witness.py has the change that refutes a row
+model.py           the certified model, ready to deploy; saving.py writes the page and the JSON
 """
 
+from spurious_utils.data_bias._partition.ensemble import PartitionEnsemble
 from spurious_utils.data_bias._tree.splits import possible_splits
 from spurious_utils.data_bias.bias import Between, Bias, Fake, Flip, Missing
 from spurious_utils.data_bias.budgets import Budgets, find_budgets
@@ -23,6 +26,7 @@ __all__ = [
     "Fake",
     "Flip",
     "Missing",
+    "PartitionEnsemble",
     "Witness",
     "WorkLimitWarning",
     "certify",

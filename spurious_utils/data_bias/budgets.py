@@ -8,15 +8,16 @@ from operator import add
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 
-from spurious_utils._checks import check_count
 from spurious_utils._display import PrintsAsTable
 from spurious_utils._inputs import Rows
 from spurious_utils.data_bias._problem.moves import spell_out
 from spurious_utils.data_bias.bias import Bias
-from spurious_utils.data_bias.certification import prepare
-from spurious_utils.data_bias.prover import LateBar, Verdicts, Work
-from spurious_utils.data_bias.result import LIMIT_NOTE, pick_witness, warn_of_limit
+from spurious_utils.data_bias.certification import USUAL_STEPS
+from spurious_utils.data_bias.learners import Question, prepare
+from spurious_utils.data_bias.prover import LateBar, Limits, Verdicts
+from spurious_utils.data_bias.result import notes_on, pick_witness, warn_of_limit
 from spurious_utils.data_bias.witness import Witness
 
 
@@ -35,7 +36,7 @@ class Budgets(PrintsAsTable):
     largest_tried : int
         The budget at which the search stopped.
     limit_reached : bool
-        Whether the work limit left a gap between the two budgets of some row.
+        Whether a limit left a gap between the two budgets of some row.
     """
 
     prediction: np.ndarray
@@ -45,6 +46,8 @@ class Budgets(PrintsAsTable):
     limit_reached: bool
     _witnesses: dict[int, Witness]
     _index: pd.Index | None
+    # A result that the first release pickled has none.
+    _notes: tuple[str, ...] | None = None
 
     def verdict(self, budget: int) -> np.ndarray:
         """Return each row's verdict at one budget."""
@@ -67,7 +70,8 @@ class Budgets(PrintsAsTable):
             for verdict in ("certified", "refuted", "unknown")
         }
         table = pd.DataFrame(counts, index=pd.Index(budgets, name="budget"))
-        return "Test rows by verdict", table, [LIMIT_NOTE] if self.limit_reached else []
+        notes = self._notes or notes_on(None, "work" if self.limit_reached else "")
+        return "Test rows by verdict", table, list(notes)
 
 
 def find_budgets(
@@ -76,10 +80,12 @@ def find_budgets(
     X_test: Rows,
     *,
     bias: Bias,
-    max_depth: int,
+    max_depth: int | None = None,
+    learner: BaseEstimator | None = None,
     ignore: object = None,
     method: str = "tight",
-    work_limit: int = 20_000,
+    work_limit: int | None = None,
+    time_limit: float | None = None,
     seed: int = 0,
     progress: bool = True,
 ) -> Budgets:
@@ -88,7 +94,8 @@ def find_budgets(
     The budget runs from 0 to that of ``bias``. In a sum of terms it is the largest term's, and the
     others shrink in proportion, rounded up. The search climbs from 0, and then narrows the
     gaps between its steps, lowest first, so a limit costs the large budgets before the small ones.
-    ``work_limit`` covers the whole search; see `certify` for it and the other parameters.
+    The limits cover the whole search, and ``work_limit`` is 100,000 unless ``time_limit`` is given.
+    See `certify` for them and the other parameters.
 
     Examples
     --------
@@ -99,24 +106,30 @@ def find_budgets(
     0           0                  3               4.0
     1           1                  1               2.0
     """
-    check_count("work_limit", work_limit, booleans=False)
-    train, prover, index = prepare(X_train, y_train, X_test, bias, max_depth, ignore, method, seed)
+    work = Limits.start(work_limit, time_limit, 10 * USUAL_STEPS).work()
+    question = Question(X_train, y_train, X_test, bias, max_depth, learner, ignore, method, seed)
+    subject, prover = prepare(question)
+    train = subject.train
     sizes = [term.budget(len(train.y)) for term in bias.terms]
     known = _Brackets(len(prover.predicted), max(sizes), one_term=len(sizes) == 1)
-    work = Work(work_limit)
     with closing(LateBar(len(prover.predicted), "Rows decided", progress)) as bar:
         for budget, rows in known.questions():
-            if work.exhausted:
+            if work.exhausted and subject.can_be_cut_short:
                 break
             moves = spell_out(_shrink(bias, sizes, budget), train, warn=budget == 0)
             known.record(budget, rows, prover.decide(moves, rows, work, work))
             bar.update(int(known.closed.sum()) - bar.done)
 
-    limit_reached = warn_of_limit(work.exhausted and not known.closed.all())
-    prediction = train.classes[prover.predicted]
-    refuted = np.where(known.refuted > known.top, np.inf, known.refuted)
+    limit = warn_of_limit([work], subject.can_be_cut_short and not known.closed.all())
     return Budgets(
-        prediction, known.certified, refuted, known.top, limit_reached, known.witnesses, index
+        prediction=train.classes[prover.predicted],
+        largest_certified=known.certified,
+        smallest_refuted=np.where(known.refuted > known.top, np.inf, known.refuted),
+        largest_tried=known.top,
+        limit_reached=bool(limit),
+        _witnesses=known.witnesses,
+        _index=question.index,
+        _notes=tuple(notes_on(subject, limit)),
     )
 
 

@@ -3,17 +3,16 @@
 from contextlib import closing
 
 import numpy as np
-import pandas as pd
+from sklearn.base import BaseEstimator
 
-from spurious_utils._checks import check_count
 from spurious_utils._inputs import Rows
 from spurious_utils.data_bias._problem.moves import spell_out
-from spurious_utils.data_bias._problem.training_set import TrainingSet, read_problem
-from spurious_utils.data_bias._tree.learner import Tree
-from spurious_utils.data_bias._tree.prover import TreeProver
-from spurious_utils.data_bias.bias import Bias, check_bias
-from spurious_utils.data_bias.prover import LateBar, Prover, Work
+from spurious_utils.data_bias.bias import Bias
+from spurious_utils.data_bias.learners import Question, prepare
+from spurious_utils.data_bias.prover import LateBar, Limits
 from spurious_utils.data_bias.result import VERDICTS, Certification, warn_of_limit
+
+USUAL_STEPS = 10_000
 
 
 def certify(
@@ -22,45 +21,57 @@ def certify(
     X_test: Rows,
     *,
     bias: Bias,
-    max_depth: int,
+    max_depth: int | None = None,
+    learner: BaseEstimator | None = None,
     ignore: object = None,
     method: str = "tight",
     refute: bool = True,
-    work_limit: int = 2_000,
+    work_limit: int | None = None,
+    time_limit: float | None = None,
     seed: int = 0,
     progress: bool = True,
 ) -> Certification:
-    """Decide, for each test row, whether biased training data could change a tree's prediction.
-
-    The learner is scikit-learn's ``DecisionTreeClassifier(max_depth=max_depth)``, with every other
-    setting at its default and any ``random_state``.
+    """Decide, for each test row, whether biased training data could change its prediction.
 
     Parameters
     ----------
     X_train, X_test : array or DataFrame
         Columns of numbers or text, which may have empty cells. DataFrames are matched by column
-        name. Text is one-hot encoded, and an empty number counts as less than all others: see
+        name. Text is one-hot encoded, and to a tree an empty number is less than all others: see
         `Certification.encode`. The limits: 100 million encoded cells, 1,000 categories a column.
     y_train : array or Series
         From 2 to 100 classes, as numbers or text.
     bias : Bias
         `Missing`, `Flip`, `Fake`, or a sum of them.
     max_depth : int
-        The tree's depth, 1 or more.
+        Short for ``learner=DecisionTreeClassifier(max_depth=max_depth)``. Give one of the two.
+    learner : estimator
+        It is left unchanged. If it is fitted, it must be one that these rows could have given.
+
+        - A ``DecisionTreeClassifier`` with a ``max_depth``, under any ``random_state``. It may set
+          ``min_samples_leaf``, ``min_samples_split``, ``criterion`` and a fixed ``class_weight``.
+        - A ``RidgeClassifier``, alone or after scalers in a pipeline, against `Flip` only. Its
+          verdicts are exact: only a tie within rounding error stays unknown.
+        - A `PartitionEnsemble` of any classifier. Its rows are certified or unknown.
     ignore : column or list of columns, optional
         Columns of ``X_train`` that the learner does not get. The bias's ``where`` may still name
         them, and witnesses show them. ``X_test`` may lack them.
     method : {"tight", "interval"}
-        How to prove. ``"interval"`` is the published method; ``"tight"`` certifies every row that
-        it does, short of the work limit, and usually many more.
+        How to prove, for a tree. ``"interval"`` is the published method; ``"tight"`` certifies all
+        that it does, short of the work limit, and usually many more.
     refute : bool
         Whether to search the rows that the quick proof leaves. The search finds witnesses, and
         under ``"tight"`` further certificates. Without it, those rows are unknown.
-    work_limit : int
-        The most steps for the quick proof, and again for the search. A step scans one node, solves
-        one linear program or fits one tree.
+    work_limit : int, optional
+        The most steps for the quick proof, and again for the search: 10,000, unless ``time_limit``
+        is given. A step scans a node, solves a linear program, fits a tree, or decides a batch of
+        rows for ridge; a large one counts as several. Steps give the same verdicts on any machine.
+    time_limit : float, optional
+        Seconds after which to return what is decided so far. Reading the tables and fitting the
+        learner count, but are not cut short. Compiling, on a first call, does not count.
     seed : int
-        Breaks ties in the tree behind ``prediction``, and drives the search.
+        Breaks ties in the tree behind ``prediction``, and drives the search. A tree's own
+        ``random_state`` takes its place.
     progress : bool
         Whether to show a bar once the work has taken a few seconds.
 
@@ -71,7 +82,7 @@ def certify(
     Warns
     -----
     WorkLimitWarning
-        If the limit left rows unknown.
+        If a limit left rows unknown.
 
     Examples
     --------
@@ -84,36 +95,27 @@ def certify(
     >>> result.witness(1).prediction
     'no'
     """
-    check_count("work_limit", work_limit, booleans=False)
-    train, prover, index = prepare(X_train, y_train, X_test, bias, max_depth, ignore, method, seed)
-    moves, rows = spell_out(bias, train), np.arange(len(prover.predicted))
+    limits = Limits.start(work_limit, time_limit, USUAL_STEPS)
+    question = Question(X_train, y_train, X_test, bias, max_depth, learner, ignore, method, seed)
+    subject, prover = prepare(question)
+    moves, rows = spell_out(bias, subject.train), np.arange(len(prover.predicted))
     with closing(LateBar(len(rows), "Rows decided", progress)) as bar:
-        # Each stage has the limit to itself, so that searching never costs a certificate.
-        proof, search = Work(work_limit, bar), Work(work_limit, bar)
+        # Each stage has the work limit to itself, so that searching never costs a certificate.
+        proof, search = limits.work(bar), limits.work(bar)
         certified, witnesses = prover.decide(moves, rows, proof, search if refute else None)
     codes = np.where(certified, 0, 2)
     codes[list(witnesses)] = 1
-    cut_short = warn_of_limit((proof.exhausted or search.exhausted) and (codes == 2).any())
-    prediction, verdict = train.classes[prover.predicted], np.array(VERDICTS)[codes]
+    limit = warn_of_limit([proof, search], subject.can_be_cut_short and (codes == 2).any())
     return Certification(
-        prediction, verdict, bias, max_depth, method, cut_short, witnesses, train.encoding, index
+        prediction=subject.train.classes[prover.predicted],
+        verdict=np.array(VERDICTS)[codes],
+        bias=bias,
+        max_depth=question.depth,
+        method=method,
+        limit_reached=bool(limit),
+        _witnesses=witnesses,
+        _encoding=subject.train.encoding,
+        _index=question.index,
+        _subject=subject,
+        _limit=limit,
     )
-
-
-def prepare(
-    X_train: Rows,
-    y_train: Rows,
-    X_test: Rows,
-    bias: Bias,
-    max_depth: int,
-    ignore: object,
-    method: str,
-    seed: int,
-) -> tuple[TrainingSet, Prover, pd.Index | None]:
-    """Check the inputs, and return the training set, its prover and the test rows' index."""
-    check_bias(bias)
-    check_count("seed", seed, least=0)
-    tree = Tree(max_depth)
-    train, test = read_problem(X_train, y_train, X_test, max_depth, ignore, bias.terms)
-    index = X_test.index if isinstance(X_test, pd.DataFrame) else None
-    return train, TreeProver(tree, train, test, method, seed), index

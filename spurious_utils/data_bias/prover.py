@@ -3,11 +3,13 @@
 import math
 import time
 from dataclasses import dataclass
+from numbers import Real
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from tqdm import tqdm
 
+from spurious_utils._checks import check_count
 from spurious_utils._progress import progress_bar
 from spurious_utils.data_bias._problem.moves import Move
 from spurious_utils.data_bias.witness import Witness
@@ -62,6 +64,27 @@ class Work:
     @property
     def exhausted(self) -> bool:
         return self.spent >= self.limit or time.monotonic() >= self.deadline
+
+
+@dataclass(frozen=True)
+class Limits:
+    """A call's limits, with the clock started."""
+
+    steps: float
+    deadline: float
+
+    @classmethod
+    def start(cls, work_limit: int | None, time_limit: float | None, usual_steps: int) -> "Limits":
+        if work_limit is not None:
+            check_count("work_limit", work_limit, booleans=False)
+        if time_limit is None:
+            return cls(work_limit or usual_steps, math.inf)
+        if isinstance(time_limit, bool) or not (isinstance(time_limit, Real) and time_limit > 0):
+            raise ValueError(f"time_limit={time_limit!r}: give a number of seconds above 0.")
+        return cls(work_limit or math.inf, time.monotonic() + time_limit)
+
+    def work(self, bar: LateBar | None = None) -> Work:
+        return Work(self.steps, bar, self.deadline)
 
 
 class Verdicts(NamedTuple):

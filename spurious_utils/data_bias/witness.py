@@ -17,7 +17,7 @@ _ROWS_SHOWN = 10
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Witness(PrintsAsTable):
-    """The rows to add, flip or remove so that the tree predicts otherwise.
+    """The rows to add, flip or remove so that the model predicts otherwise.
 
     ``len(witness)`` is the number of changed rows. It is within the budget, and need not be the
     least that works: `find_budgets` looks for that.
@@ -27,13 +27,15 @@ class Witness(PrintsAsTable):
     prediction
         The test row's class after the change.
     random_state : int
-        The seed of the scikit-learn tree that confirmed it. It matters only where splits tie.
+        The seed of the scikit-learn tree that confirmed it. It matters only where splits tie, and
+        not to a ridge classifier.
     """
 
     prediction: Any
     random_state: int
     _edit: Edit
     _train: TrainingSet
+    _learner: str = "tree"
 
     def __len__(self) -> int:
         return len(self._edit.added) + len(self._edit.flipped) + len(self._edit.removed)
@@ -45,19 +47,34 @@ class Witness(PrintsAsTable):
         first four columns, the name appears twice. A row that one term adds and another flips, or
         that one flips and another removes, shows only the outcome, and counts against both budgets.
         """
+        return list_changes([self])
+
+    def _lines(self) -> list[tuple]:
         edit, train = self._edit, self._train
         flips, classes = np.argsort(edit.flipped), train.classes.tolist()
-        lines = [("add", None, None, classes[new]) for new in edit.added_labels]
+        lines: list[tuple] = [("add", None, None, classes[new]) for new in edit.added_labels]
         lines += [
             ("flip", row, classes[train.y[row]], classes[new])
             for row, new in zip(edit.flipped[flips], edit.flipped_labels[flips], strict=True)
         ]
         lines += [("remove", row, classes[train.y[row]], None) for row in np.sort(edit.removed)]
-        what = pd.DataFrame(lines, columns=list(CHANGE_COLUMNS), dtype=object)
-        what["row"] = what["row"].astype("Int64")
-        rows = what["row"].fillna(-1).to_numpy(dtype=int)
-        features = train.table(np.vstack([edit.added, train.X[rows[rows >= 0]]]), rows)
-        return pd.concat([what, features], axis=1)
+        return lines
+
+    def _record(self) -> dict[str, object]:
+        """Return all that a replay needs. Training rows are given by position alone."""
+        edit, classes, added = self._edit, self._train.classes, []
+        if len(edit.added):
+            cells = self._train.table(edit.added, np.full(len(edit.added), -1)).to_dict("records")
+            labels = classes[edit.added_labels]
+            added = [{"cells": c, "label": label} for c, label in zip(cells, labels, strict=True)]
+        flips = zip(edit.flipped, classes[edit.flipped_labels], strict=True)
+        return {
+            "prediction": self.prediction,
+            "random_state": self.random_state,
+            "add": added,
+            "flip": [{"row": row, "label": label} for row, label in flips],
+            "remove": edit.removed,
+        }
 
     def describe(self) -> str:
         """Return the change in a few words, such as ``"add 3, flip 1"``."""
@@ -69,8 +86,9 @@ class Witness(PrintsAsTable):
     def apply(self, X_train: Rows, y_train: Rows) -> tuple[Rows, Rows]:
         """Return changed copies of the training set that was certified.
 
-        Added rows come last. Any data frame comes back as pandas', with a new index. If the
-        table has text or empty cells, pass it through `Certification.encode` before a refit.
+        Added rows come last. Any data frame comes back as pandas', with a new index. To
+        replay the witness, fit ``sklearn.base.clone(result.model)`` on them, for a tree after
+        ``set_params(model__random_state=witness.random_state)``.
         """
         train, X_train = self._train, read_rows(X_train, "X_train")
         given = train.encoding.read(X_train, "X_train")
@@ -97,7 +115,19 @@ class Witness(PrintsAsTable):
     def _summary(self) -> tuple[str, pd.DataFrame, list[str]]:
         title = f"Witness: {self.describe()}"
         table = self.to_frame().head(_ROWS_SHOWN).astype(object).dropna(axis=1, how="all")
-        notes = [f"The tree then predicts {self.prediction!r}."]
+        notes = [f"The {self._learner} then predicts {self.prediction!r}."]
         if len(self) > _ROWS_SHOWN:
             notes.append(f"These are the first {_ROWS_SHOWN} rows; to_frame() gives all.")
         return title, table.where(table.notna(), ""), notes
+
+
+def list_changes(witnesses: list[Witness]) -> pd.DataFrame:
+    """Return the changed rows of some witnesses of one training set, one after another."""
+    train = witnesses[0]._train
+    lines = [line for witness in witnesses for line in witness._lines()]
+    what = pd.DataFrame(lines, columns=list(CHANGE_COLUMNS), dtype=object)
+    what["row"] = what["row"].astype("Int64")
+    rows = what["row"].fillna(-1).to_numpy(dtype=int)
+    features = train.X[rows]
+    features[rows < 0] = np.vstack([witness._edit.added for witness in witnesses])
+    return pd.concat([what, train.table(features, rows)], axis=1)

@@ -223,6 +223,7 @@ def test_bad_input_names_the_cause(change, message):
         certify(**good | change())
 
 
+@pytest.mark.filterwarnings("ignore:The work limit")
 def test_a_small_work_limit_goes_to_the_small_budgets():
     rng = np.random.default_rng(3)
     X, X_test = rng.normal(size=(1200, 5)), rng.normal(size=(100, 5))

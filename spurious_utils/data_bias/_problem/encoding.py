@@ -54,12 +54,15 @@ class Encoding:
     """The features of a training table, with room for the categories of its test rows."""
 
     ignored: Ignored | None = None
+    # Whether a column of numbers has an empty cell.
+    has_gaps = False
 
     def __init__(self, tables: list[RawTable], max_depth: int, ignored: Ignored | None = None):
         train = tables[0]
         self.named, self.ignored = train.named, ignored
         gaps = np.any([np.isnan(table.numbers).any(axis=0) for table in tables], axis=0)
         texts = sorted({j for table in tables for j in table.texts})
+        self.has_gaps = int(gaps.sum()) > len(texts)
         known = {j: _categories(j, tables) for j in texts}
         # A path splits on at most max_depth new categories. Proofs let an added row set any flags
         # at once, so one column's spares cover the new categories of all columns.

@@ -112,7 +112,7 @@ def warn_of_identifiers(table: RawTable, stacklevel: int) -> None:
             suspect = _ID_NAME.search(str(column)) and len(pd.unique(table.numbers[:, j])) == rows
         if suspect:
             warnings.warn(
-                f"Column {column!r} differs in every row, like an ID, and the tree may split on "
+                f"Column {column!r} differs in every row, like an ID, and the learner may use "
                 f"it. If it is one, move it to the index: X.set_index({column!r}).",
                 stacklevel=stacklevel + 1,
             )

@@ -56,7 +56,7 @@ def read_problem(
     X_test = without(ignored, X_test, "X_test")
     test = tables.read_like(X_test, "X_test", table.columns, table.named)
     encoding = Encoding([table, test], max_depth, ignored)
-    tables.warn_of_identifiers(table, stacklevel=4)
+    tables.warn_of_identifiers(table, stacklevel=6)
     columns = table.rounded
     if ignored:
         cells = ignored.frame(X, "X_train")[ignored.dropped].reset_index(drop=True).copy()

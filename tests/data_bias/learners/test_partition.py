@@ -1,0 +1,244 @@
+"""Partition ensembles: each step of the proof by brute force, and then the whole."""
+
+import pickle
+from itertools import combinations_with_replacement, product
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.tree import DecisionTreeClassifier
+
+from spurious_utils.data_bias import Fake, Flip, Missing, PartitionEnsemble, certify, find_budgets
+from spurious_utils.data_bias._partition import dealing, prover
+from spurious_utils.data_bias._problem.moves import spell_out
+from spurious_utils.data_bias._problem.tables import read_raw
+from spurious_utils.data_bias._problem.training_set import read_training_set
+from tests.data_bias.brute_force import training_sets
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*matches no training row")
+BIASES = [
+    Flip(1),
+    Missing(1),
+    Fake(1),
+    Flip(1, label=1),
+    Missing(1, label=1),
+    Fake(1, label=1, where={0: 0}),
+    Flip(2, where={0: 1}, label=0),
+    Missing(1, label=1, where={0: [0, 9]}) + Flip(1, label=1, where={0: 0}),
+    Flip(1, label=1, where={0: 0}) + Fake(1, label=0, where={0: 0}),
+]
+
+
+class Fickle(ClassifierMixin, BaseEstimator):
+    """Its answers are a hash of its rows in their order, so any change to a part can turn it."""
+
+    def fit(self, X, y):
+        self.classes_, self.key_ = np.unique(y), hash((*X.ravel().tolist(), *y.tolist()))
+        return self
+
+    def predict(self, X):
+        return np.random.default_rng(abs(self.key_)).choice(self.classes_, len(X))
+
+
+def contents(rows, parts):
+    X, y = map(np.array, zip(*rows, strict=True))
+    dealt = dealing.deal(read_raw(X, "X"), y, parts, seed=0)
+    return dealt, {part: [rows[i] for i in held] for part, held in dealt.by_part().items()}
+
+
+def escapes(n_classes, copies, bias):
+    """Say whether a training set changes more parts than the bound, or a part beyond reach."""
+    y = np.append(np.arange(copies) % n_classes, np.arange(2 * n_classes) % n_classes)
+    X = np.append(np.zeros(copies), 1 + np.arange(2 * n_classes))[:, None]
+    rows = [((x,), label) for x, label in zip(X[:, 0].tolist(), y.tolist(), strict=True)]
+    dealt, before = contents(rows, 101)
+    moves = spell_out(bias, read_training_set(X, y))
+    most, reach = dealing.most_touched(moves, dealt), dealing.within_reach(moves, dealt)
+    for changed in training_sets(X, y, bias, [(0.0,), (2.0,), (9.0,)]):
+        after = contents(changed, 101)[1]
+        touched = {part for part in before | after if before.get(part) != after.get(part)}
+        if len(touched) > most or (reach is not None and not touched <= set(reach)):
+            return True
+    return False
+
+
+@pytest.mark.parametrize("copies", [1, 2, 3, 9])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_no_training_set_touches_more_parts_than_the_bound(n_classes, copies):
+    assert not any(escapes(n_classes, copies, bias) for bias in [*BIASES, Missing(2), Fake(2)])
+
+
+def own_parts_only(moves, dealt):
+    return np.unique(dealt.part[np.any([move.rows for move in moves], axis=0)])
+
+
+@pytest.mark.parametrize(
+    ("name", "loose", "case"),
+    [
+        ("parts_per_change", lambda move: 1, (3, 9, Flip(1))),
+        ("parts_per_change", lambda move: 1, (2, 9, Missing(1))),
+        ("parts_per_change", lambda move: 1, (2, 9, Fake(1))),
+        ("parts_per_change", lambda move: 2, (3, 9, Fake(1))),
+        ("most_touched", lambda moves, _: sum(m.budget for m in moves), (2, 2, Missing(1))),
+        ("within_reach", own_parts_only, (2, 9, Fake(1, label=0))),
+    ],
+)
+def test_brute_force_catches_a_loosened_count_of_parts(monkeypatch, name, loose, case):
+    monkeypatch.setattr(dealing, name, loose)
+    assert escapes(*case)
+
+
+@pytest.mark.parametrize(("n_classes", "n_parts"), [(2, 6), (3, 5)])
+def test_the_lead_holds_exactly_when_no_choice_of_new_votes_overturns_it(n_classes, n_parts):
+    def tally(ballots):
+        return np.bincount(np.array(ballots, dtype=int), minlength=n_classes + 1)[:n_classes]
+
+    # The last kind of ballot is an empty part's.
+    kinds = range(n_classes + 1)
+    for n_exposed in range(n_parts + 1):
+        others = list(combinations_with_replacement(kinds, n_exposed))
+        for safe, exposed in product(
+            combinations_with_replacement(kinds, n_parts - n_exposed), others
+        ):
+            votes = tally(safe + exposed)
+            upsets = [new for new in others if tally(safe + new).argmax() != votes.argmax()]
+            needed = min(
+                (sum(max(exposed.count(k) - new.count(k), 0) for k in kinds) for new in upsets),
+                default=np.inf,
+            )
+            for touched in range(n_exposed + 1):
+                holds = prover.lead_holds(votes[None], tally(exposed)[None], n_exposed, touched)
+                assert holds == (touched < needed)
+
+
+def wrong_and_certified(seed):
+    rng, n_classes, bias = np.random.default_rng(seed), 2 + seed % 2, BIASES[seed % len(BIASES)]
+    X = np.append(rng.integers(3, size=12), rng.integers(3, 40, size=8))[:, None].astype(float)
+    y = np.append(np.arange(n_classes), rng.choice(n_classes, 20 - n_classes))
+    y[n_classes:][rng.random(20 - n_classes) < 0.45] = 1
+    X_test, learner = np.zeros((200, 1)), PartitionEnsemble(Fickle(), parts=9)
+    result = certify(X, y, X_test, bias=bias, learner=learner)
+    certified, changed = result.verdict == "certified", np.zeros(200, dtype=bool)
+    for rows in training_sets(X, y, bias, [(0.0,), (1.0,), (9.0,)]):
+        features, labels = map(np.array, zip(*rows, strict=True))
+        changed |= clone(learner).fit(features, labels).predict(X_test) != result.prediction
+    return (changed & certified).sum(), certified.sum()
+
+
+@pytest.mark.slow
+def test_no_certificate_is_wrong_on_any_training_set():
+    wrong, certified = np.transpose([wrong_and_certified(seed) for seed in range(18)])
+    assert not wrong.any() and (certified > 0).sum() >= 12
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fault", ["one part less", "a tie is a win"])
+def test_brute_force_catches_a_loosened_lead(monkeypatch, fault):
+    holds = prover.lead_holds
+
+    def loose(votes, exposed, n_exposed, touched):
+        if fault == "one part less":
+            return holds(votes, exposed, n_exposed, touched - 1)
+        return np.diff(np.sort(votes))[:, -1] >= 2 * touched
+
+    monkeypatch.setattr(prover, "lead_holds", loose)
+    assert any(wrong_and_certified(seed)[0] for seed in range(18))
+
+
+@pytest.fixture
+def loans():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"debt": rng.normal(size=600), "town": rng.choice(list("bcd"), 600)})
+    y = np.where(X["debt"] + (X["town"] == "b") > 0.3, "no", "yes")
+    return X.mask(rng.random(X.shape) < 0.05), y
+
+
+def test_without_copies_every_kind_of_change_costs_half_the_lead(loans):
+    X, y = loans[0].assign(age=np.arange(600)), loans[1]
+    learner = PartitionEnsemble(DecisionTreeClassifier(max_depth=2), parts=15).fit(X, y)
+    no, yes = learner.votes(X).T
+    for kind in (Missing, Flip, Fake):
+        budgets = find_budgets(X, y, X, bias=kind(9), learner=learner)
+        assert (budgets.largest_certified == abs(no - yes) // 2).all()
+        assert np.isinf(budgets.smallest_refuted).all() and not budgets.limit_reached
+    result = certify(X, y, X, bias=Missing(1) + Flip(2) + Fake(1), learner=learner, time_limit=1e-9)
+    assert (result.verdict == budgets.verdict(4)).all() and not result.limit_reached
+    with pytest.raises(ValueError, match="not what X_train and y_train give"):
+        certify(X[1:], y[1:], X, bias=Flip(1), learner=learner)
+
+
+def test_a_narrow_target_reaches_few_parts(loans):
+    X, y = loans[0].assign(branch=["small"] * 2 + ["large"] * 598), loans[1]
+    options = {"learner": PartitionEnsemble(DecisionTreeClassifier(), 15), "ignore": "branch"}
+    narrow = certify(X, y, X, bias=Fake(50, where={"branch": "small"}), **options)
+    assert narrow.rates["certified"] > 0.8
+    assert certify(X, y, X, bias=Fake(50), **options).rates["certified"] == 0
+
+
+def test_a_new_category_or_a_first_gap_changes_one_part_only(loans):
+    X, y = loans[0].dropna().assign(note=np.nan), loans[1][loans[0].notna().all(axis=1)]
+    learner = PartitionEnsemble(RandomForestClassifier(2, max_features=1), parts=7)
+    probes = X.assign(debt=X["debt"] * 0.37)
+    before = clone(learner).fit(X, y)
+    for row in ({"debt": 0.1, "town": "a"}, {"town": None}, {"debt": 1, "town": "b", "note": "x"}):
+        after = clone(learner).fit(pd.concat([X, pd.DataFrame([row])]), [*y, "no"])
+        others = set(range(7)) - {after.part_of_row_[-1]}
+        assert (after._count(probes, others) == before._count(probes, others)).all()
+
+
+def test_the_fit_depends_neither_on_the_order_of_rows_nor_on_how_cells_are_stored(loans):
+    X, y = loans[0].assign(debt=loans[0]["debt"].round()), loans[1]
+    learner = PartitionEnsemble(RandomForestClassifier(2), parts=7)
+    votes, order = clone(learner).fit(X, y).votes(X), np.random.default_rng(0).permutation(600)
+    stored = X.astype({"debt": "Int64", "town": pd.CategoricalDtype(list("dzcb"))})
+    assert (clone(learner).fit(stored.iloc[order], y[order]).votes(X) == votes).all()
+
+
+def test_it_is_an_ordinary_classifier(loans):
+    X, y = loans
+    boosting = HistGradientBoostingClassifier(max_iter=5, learning_rate=0.5)
+    search = GridSearchCV(PartitionEnsemble(boosting), {"parts": [1, 3]}, cv=2).fit(X, y)
+    model = pickle.loads(pickle.dumps(search.best_estimator_))
+    assert model.score(X.iloc[:, ::-1], y) > 0.9 and boosting.random_state is None
+    assert model.predict_proba(X).sum(axis=1) == pytest.approx(1)
+    assert model.predict(pd.DataFrame({"debt": [-3.0], "town": ["new"]})) == "yes"
+
+    towns = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["town"]))
+    own = PartitionEnsemble(make_pipeline(towns, LogisticRegression()), parts=3).fit(X, y)
+    assert own.predict(pd.DataFrame({"town": ["b", "c"], "debt": 0})).tolist() == ["no", "yes"]
+
+
+def test_empty_parts_have_no_vote_and_a_tie_goes_to_the_first_class():
+    model = PartitionEnsemble(LogisticRegression(), parts=10**9).fit([[0], [1]], ["b", "a"])
+    assert model.votes([[0]]).tolist() == [[1, 1]] and model.predict([[0]]) == "a"
+
+
+class Unseeded(Fickle):
+    def fit(self, X, y):
+        self.classes_, self.key_ = np.unique(y), np.random.default_rng().integers(2**62)
+        return self
+
+
+@pytest.mark.parametrize(
+    ("learner", "message"),
+    [
+        (PartitionEnsemble(Unseeded(), 3), "Unseeded is not deterministic"),
+        (PartitionEnsemble(GaussianNB(), 3), "put an imputer before it"),
+        (PartitionEnsemble(KNeighborsClassifier(400), 3), "give fewer parts"),
+        (PartitionEnsemble(LinearRegression(), 3), "give a scikit-learn classifier"),
+        (PartitionEnsemble(GaussianNB(), 0), "parts must be"),
+        (LogisticRegression(), "LogisticRegression, which cannot be.*PartitionEnsemble"),
+    ],
+)
+def test_what_cannot_be_certified_is_named(loans, learner, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        certify(*loans, loans[0], bias=Flip(1), learner=learner)
