@@ -160,6 +160,7 @@ def test_a_ball_is_exact(name, norm, table, check_report):
         ("xgboost", {"missing": 1}),
         ("xgboost", {"missing": 0}),
         ("lightgbm", {"zero_as_missing": True}),
+        ("lightgbm", {"min_split_gain": 1e9, "class_weight": {0: 1, 1: 3}}),
         ("lightgbm", {"boosting_type": "dart", "sigmoid": 3}),
         ("lightgbm", {"boosting_type": "rf", "subsample": 0.7, "subsample_freq": 1}),
     ],

@@ -18,6 +18,7 @@ from spurious_utils.shortcuts._sets.combined import Combined, is_combined
 from spurious_utils.shortcuts._sets.finite import Transforms
 from spurious_utils.shortcuts._verifiers.base import NEAR_TIE
 from spurious_utils.shortcuts._verifiers.head import Opaque
+from spurious_utils.shortcuts.classifier import EstimatorClassifier
 
 
 def search(ledger: Ledger, spurious: SpuriousSet) -> None:
@@ -141,7 +142,10 @@ def _search_region(ledger: Ledger, spurious: ConvexSet) -> str:
     verifier = None
     try:
         verifier = read_model(ledger, spurious)
-        doubt = _doubt_about_model(ledger)
+        # A bare estimator that a verifier knows is fixed. Other steps, or a module, may not be.
+        is_bare = verifier.head.model is ledger.classifier.model
+        is_known = is_bare and isinstance(ledger.classifier, EstimatorClassifier)
+        doubt = "" if is_known else _doubt_about_model(ledger)
         if precision.has_inexact_centres(spurious, ledger.X):
             doubt = "the ball is finer than float64 at values this large; subtract an offset first"
     except Opaque as reason:

@@ -13,16 +13,17 @@ HistGradientBoosting. The last column is our time for ten times the rows, over t
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from importlib.metadata import version
 from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 import veritas
+import xgboost
 from lightgbm import LGBMClassifier
 from sklearn.base import BaseEstimator
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from threadpoolctl import threadpool_limits
-from xgboost import XGBClassifier
 
 from spurious_utils.data import load_adult
 from spurious_utils.experiments.runs import Options, Outcome
@@ -39,7 +40,11 @@ def run(options: Options) -> Outcome:
     with threadpool_limits(1):
         cases = pd.DataFrame(_cases(rows, trees, repeats))
     settings = {"rows": rows, "trees": trees, "repeats": repeats, "focal_eps": FOCAL_EPS}
-    return Outcome({"summary": _summarise(cases), "cases": cases}, seeds=[0], settings=settings)
+    versions = {name: version(name) for name in ("dtai-veritas", "lightgbm", "numba")}
+    versions["xgboost"] = xgboost.__version__
+    return Outcome(
+        {"summary": _summarise(cases), "cases": cases}, seeds=[0], settings=settings | versions
+    )
 
 
 def _cases(rows: int, trees: int, repeats: int) -> Iterator[dict[str, object]]:
@@ -54,7 +59,7 @@ def _cases(rows: int, trees: int, repeats: int) -> Iterator[dict[str, object]]:
     }
     columns, limits = adult.X_test.columns.get_indexer(list(ranges)), np.array([*ranges.values()])
     models = {
-        "XGBoost": XGBClassifier(n_estimators=trees, n_jobs=1),
+        "XGBoost": xgboost.XGBClassifier(n_estimators=trees, n_jobs=1),
         "LightGBM": LGBMClassifier(n_estimators=trees, n_jobs=1, verbose=-1),
         "HistGradientBoosting": HistGradientBoostingClassifier(max_iter=trees),
         "random forest": RandomForestClassifier(trees),
@@ -64,7 +69,7 @@ def _cases(rows: int, trees: int, repeats: int) -> Iterator[dict[str, object]]:
         for count in (2, 4):
             box = Box(columns[:count], *limits[:count].T)
             # No limit on the clock, so that a busy machine changes no verdict.
-            ours = partial(audit, model, spurious=box, time_limit=np.inf)
+            ours = partial(audit, model, spurious=box, time_limit=np.inf, progress=False)
             report, seconds = _timed(partial(ours, X[:rows], y[:rows]), repeats)
             _, tenfold = _timed(partial(ours, X[: 10 * rows], y[: 10 * rows]), 1)
             case = {"model": name, "columns": count, "seconds": seconds, "tenfold seconds": tenfold}

@@ -1,4 +1,4 @@
-"""The trees of LightGBM's scikit-learn classifier, from the booster's dump."""
+"""The trees of LightGBM's scikit-learn classifier, from the booster's text."""
 
 import sys
 from functools import partial
@@ -7,66 +7,81 @@ import numpy as np
 import pandas as pd
 
 from spurious_utils.shortcuts._batch import Batch
-from spurious_utils.shortcuts._verifiers.ensembles.trees import Ensemble, Tree
+from spurious_utils.shortcuts._verifiers.ensembles.trees import Ensemble, Tree, set_bits
 from spurious_utils.shortcuts._verifiers.head import Head, Opaque, as_matrix, is_exactly
 
 # LightGBM reads anything this close to 0 as 0.
 _ZERO = float(np.float32(1e-35))
-# Its dump writes this for an infinite threshold, which parts the missing values from the rest.
-_INFINITY = 1e300
+# The bits of a node's "decision_type". With neither of the last two, NaN is read as 0.
+_CATEGORICAL, _MISSING_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
 
 
 def read_lightgbm(head: Head) -> Ensemble | None:
     model, library = head.model, sys.modules.get("lightgbm")
     if not library or not is_exactly(model, library.LGBMClassifier):
         return None
-    stored = model.booster_.dump_model()  # It ends at the best iteration, as predict does.
+    # The text ends at the best iteration, as predict does.
+    text = model.booster_.model_to_string().partition("\nend of trees")[0]
+    stored, *blocks = map(_fields, text.split("\nTree="))
     objective, *settings = stored.get("objective", "custom").split()
     if objective not in ("binary", "multiclass"):
         raise Opaque(f"this LightGBM model has the objective {objective}")
     if model.get_params().get("pred_early_stop"):
         raise Opaque("this LightGBM model may skip trees, because of pred_early_stop")
-    width = stored["num_tree_per_iteration"]
-    trees = [
-        _tree(tree["tree_structure"], tree["tree_index"] % width) for tree in stored["tree_info"]
-    ]
+    width = int(stored["num_tree_per_iteration"])
+    trees = [_tree(block, number % width) for number, block in enumerate(blocks)]
     steepness = float(dict(setting.split(":") for setting in settings).get("sigmoid", 1))
-    if stored["average_output"]:
+    if "average_output" in stored:
         steepness *= width / len(trees)
     coded = [tree.feature[node] for tree in trees for node in tree.categories]
-    matrix = partial(_matrix, np.unique(coded).astype(int), stored["pandas_categorical"] or [])
+    matrix = partial(_matrix, np.unique(coded).astype(int), model.booster_.pandas_categorical or [])
     return Ensemble(
         trees, np.zeros(width), matrix, partial(model.predict, raw_score=True), steepness
     )
 
 
-def _tree(root: dict, owner: int) -> Tree:
-    nodes, rows, categories = [root], [], {}
-    for number, node in enumerate(nodes):  # The list grows as children are met.
-        if "leaf_coeff" in node:
-            raise Opaque("this LightGBM model has linear models in its leaves")
-        if "leaf_value" in node:
-            rows.append((0, 0.0, -1, -1, False, float(node["leaf_value"]), False))
-            continue
-        threshold, missing = node["threshold"], node["missing_type"]
-        if node["decision_type"] == "==":
-            categories[number] = [int(code) for code in str(threshold).split("||")]
-            threshold, missing, missing_left = 0.0, "NaN", False
-        else:
-            # A feature that was never missing in training has NaN read as 0.
-            missing_left = threshold >= 0 if missing == "None" else node["default_left"]
-        if threshold >= _INFINITY:
-            threshold = np.inf
-        elif -_ZERO <= threshold < _ZERO:
-            threshold = _ZERO if threshold >= 0 else np.nextafter(-_ZERO, -np.inf)
-        children = len(nodes), len(nodes) + 1
-        test = node["split_feature"], threshold
-        rows.append((*test, *children, missing_left, 0.0, missing == "Zero"))
-        nodes += [node["left_child"], node["right_child"]]
-    feature, cut, left, right, default, value, zero_is_missing = map(
-        np.array, zip(*rows, strict=True)
+def _fields(block: str) -> dict[str, str]:
+    return dict(line.partition("=")[::2] for line in block.splitlines())
+
+
+def _tree(block: dict[str, str], owner: int) -> Tree:
+    """The text lists tests and leaves apart, and writes leaf i as the child -1 - i."""
+    if block.get("is_linear") == "1":
+        raise Opaque("this LightGBM model has linear models in its leaves")
+    leaves = np.array(block["leaf_value"].split(), dtype=float)
+
+    def numbers(name: str, kind: type = int) -> np.ndarray:
+        return np.array(block.get(name, "").split(), dtype=kind)
+
+    def with_leaves(tests: np.ndarray, filler: int = 0) -> np.ndarray:
+        return np.append(tests, np.full(len(leaves), filler))
+
+    threshold, flags = numbers("threshold", float), numbers("decision_type")
+    is_categorical = flags & _CATEGORICAL > 0
+    bitsets = np.split(numbers("cat_threshold", np.int64), numbers("cat_boundaries")[1:])
+    categories = {
+        node: set_bits(bitsets[int(threshold[node])])
+        for node in np.flatnonzero(is_categorical).tolist()
+    }
+    has_default = flags & (_ZERO_IS_MISSING | _NAN_IS_MISSING) > 0
+    missing_left = np.where(has_default, flags & _MISSING_LEFT > 0, threshold >= 0)
+    threshold[(threshold >= 0) & (threshold < _ZERO)] = _ZERO
+    threshold[(threshold < 0) & (threshold >= -_ZERO)] = np.nextafter(-_ZERO, -np.inf)
+    left, right = (
+        np.where(child < 0, len(child) - 1 - child, child)
+        for child in (numbers("left_child"), numbers("right_child"))
     )
-    tree = Tree(feature, cut, left, right, default, value[:, None], owner, categories)
+    tree = Tree(
+        feature=with_leaves(numbers("split_feature")),
+        threshold=with_leaves(threshold),
+        left=with_leaves(left, -1),
+        right=with_leaves(right, -1),
+        missing_left=with_leaves(missing_left & ~is_categorical),
+        value=np.append(np.zeros(len(left)), leaves)[:, None],
+        owner=owner,
+        categories=categories,
+    )
+    zero_is_missing = with_leaves((flags & _ZERO_IS_MISSING > 0) & ~is_categorical) > 0
     return tree.with_missing_range(-_ZERO, _ZERO, zero_is_missing)
 
 

@@ -9,7 +9,12 @@ from sklearn.dummy import DummyClassifier
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from spurious_utils.shortcuts._batch import Batch
-from spurious_utils.shortcuts._verifiers.ensembles.trees import Ensemble, Tree, last_rounded_to
+from spurious_utils.shortcuts._verifiers.ensembles.trees import (
+    Ensemble,
+    Tree,
+    last_rounded_to,
+    set_bits,
+)
 from spurious_utils.shortcuts._verifiers.head import Head, Opaque, as_matrix, is_exactly
 
 _TREES = (DecisionTreeClassifier, ExtraTreeClassifier)
@@ -96,7 +101,7 @@ def _read_histogram_boosting(model: BaseEstimator) -> Ensemble:
         for owner, predictor in enumerate(predictors):
             nodes, bitsets = predictor.nodes, predictor.raw_left_cat_bitsets
             categories = {
-                node: _set_bits(bitsets[nodes["bitset_idx"][node]])
+                node: set_bits(bitsets[nodes["bitset_idx"][node]])
                 for node in np.flatnonzero(nodes["is_categorical"]).tolist()
             }
             tree = Tree(
@@ -111,7 +116,3 @@ def _read_histogram_boosting(model: BaseEstimator) -> Ensemble:
             )
             trees.append(tree)
     return Ensemble(trees, model._baseline_prediction.ravel(), matrix, model.decision_function)
-
-
-def _set_bits(words: np.ndarray) -> list[int]:
-    return np.flatnonzero(words[:, None] >> np.arange(32) & 1).tolist()

@@ -31,7 +31,8 @@ class Tree:
 
         Each gets two tests in front, for the ends of the range, and moves to the end of the arrays.
         """
-        nodes = np.flatnonzero(at & (self.left >= 0))
+        if not len(nodes := np.flatnonzero(at & (self.left >= 0))):
+            return self
         inner, moved = len(self.left) + np.arange(2 * len(nodes)).reshape(2, -1)
         order = np.concatenate([np.arange(len(self.left)), nodes, nodes])
         arrays = (
@@ -88,3 +89,8 @@ def last_rounded_to(limit: np.ndarray) -> np.ndarray:
         below = np.where(below > limit, np.nextafter(below, np.float32(-np.inf)), below)
         middle = (below.astype(float) + np.nextafter(below, np.float32(np.inf))) / 2
         return np.where(middle.astype(np.float32) <= below, middle, np.nextafter(middle, -np.inf))
+
+
+def set_bits(words: np.ndarray) -> list[int]:
+    """Return the categories in a bit set that is stored as 32-bit words."""
+    return np.flatnonzero(words[:, None] >> np.arange(32) & 1).tolist()
