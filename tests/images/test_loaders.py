@@ -1,5 +1,6 @@
 import hashlib
 import shutil
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -7,8 +8,10 @@ import pooch
 import pytest
 import torch
 from PIL import Image
+from scipy import stats
 from torchvision import transforms
 
+from spurious_utils import train
 from spurious_utils.data import (
     ImageFiles,
     imagenet,
@@ -17,7 +20,7 @@ from spurious_utils.data import (
     load_tiny_imagenet,
 )
 from spurious_utils.data._download import RemoteFile
-from spurious_utils.images import ImageDataset
+from spurious_utils.images import ImageDataset, dataset
 
 
 def classes_of(files):
@@ -212,3 +215,47 @@ def test_the_fingerprint_follows_content_and_settings_but_not_the_folder(tmp_pat
 def test_sets_of_other_classes_cannot_be_joined():
     with pytest.raises(ValueError, match="same classes"):
         one_file("a") + ImageFiles(("b",), np.array([0]), ("cat", "dog"))
+
+
+@pytest.mark.parametrize(("size", "smallest"), [((500, 375), 0.08), ((40, 400), 0.5), ((1, 1), 1)])
+def test_quick_crops_are_drawn_as_torchvision_draws_them(size, smallest):
+    image = Image.new("RGB", size)
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        ours, theirs = (
+            np.array([draw(image, smallest) for _ in range(1500)])
+            for draw in (dataset._quick_box, dataset._random_box)
+        )
+    assert (ours >= 0).all() and (ours[:, 2:] <= size).all()
+    for describe in (lambda boxes: boxes, lambda boxes: boxes[:, 2:] - boxes[:, :2]):
+        assert stats.ks_2samp(describe(ours), describe(theirs)).statistic.max() < 0.06
+
+
+def test_quick_scaling_is_pillows_but_for_rounding(tmp_path, save_image):
+    files = one_file(save_image(tmp_path / "a.png", size=(90, 90)))
+    image, box = files.read(0), (10, 5, 80, 60)
+    expected = np.asarray(image.crop(box).resize((32, 32), Image.Resampling.BILINEAR), dtype=int)
+    assert (
+        abs(dataset._scaled_quickly(image, box, 32).permute(1, 2, 0).numpy() - expected).max() <= 1
+    )
+    assert ImageDataset(files).fingerprint != ImageDataset(files, quick_crops=True).fingerprint
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_batches_that_travel_in_8_bits_train_the_same_weights(tmp_path, save_image, workers):
+    class InFloats(ImageDataset):
+        def __getitem__(self, index):
+            seen[0] = 1
+            return super().__getitem__(index)
+
+    paths = tuple(str(save_image(tmp_path / f"{i}.png", i % 2)) for i in range(6))
+    files, weights = ImageFiles(paths, np.arange(6) % 2, ("dog", "cat")), []
+    seen = torch.zeros(1).share_memory_()
+    for kind in (ImageDataset, InFloats):
+        model = train.resnet18(classes=2, width=2).double()
+        with warnings.catch_warnings(action="ignore", category=train.CollapseWarning):
+            data = kind(files, size=16, augment=True)
+            train.fit(model, data, epochs=1, batch_size=3, workers=workers)
+        weights.append(model.state_dict())
+    assert seen.item() == 1
+    torch.testing.assert_close(*weights, rtol=0, atol=0)

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterator, Mapping, Sequence, Sized
+from typing import Protocol, cast
 
 import numpy as np
 import torch
@@ -16,6 +17,14 @@ from spurious_utils.train._engine.fingerprint import digest
 from spurious_utils.train._engine.rows import Batch, InputType, TrainingRows, class_numbers
 
 _HASHED_AT_ONCE = 64
+
+
+class _Compact(Protocol):
+    """A Dataset such as ImageDataset, whose batches travel small and grow on the device."""
+
+    def compact_sample(self, index: int) -> tuple[Tensor, int]: ...
+
+    def expand(self, pixels: Tensor) -> Tensor: ...
 
 
 class Stream(TrainingRows, Dataset):
@@ -33,6 +42,9 @@ class Stream(TrainingRows, Dataset):
             raise ValueError(f"The {type(dataset).__name__} is empty.")
         self._dataset, self._workers, self._type = dataset, workers, InputType.of(model)
         self._labelled = labelled
+        # Not if it is inherited: a subclass may have changed what __getitem__ returns.
+        is_compact = "compact_sample" in vars(type(dataset))
+        self._compact = cast(_Compact, dataset) if is_compact else None
         self._length, self._targets = len(dataset), getattr(dataset, "targets", None)
 
     def __len__(self) -> int:
@@ -76,7 +88,10 @@ class Stream(TrainingRows, Dataset):
             if isinstance(pair, Exception):
                 raise pair
             self._check_classes(pair[1])
-            yield self._batch(pair[0], pair[1], draw.share(part), device)
+            batch = self._batch(pair[0], pair[1], draw.share(part), device)
+            if self._compact:
+                batch = batch._replace(x=self._compact.expand(batch.x).to(self._type.dtype))
+            yield batch
 
     def __getitem__(self, order: tuple[Draw, np.ndarray]) -> list[Tensor] | Exception:
         """Read a whole batch. Its keys are pairs: a row's number, and its repeat."""
@@ -96,7 +111,7 @@ class Stream(TrainingRows, Dataset):
         random.seed(seeds[1])
         np.random.seed(seeds[2])  # noqa: NPY002
         try:
-            sample = self._dataset[index]
+            sample = self._compact.compact_sample(index) if self._compact else self._dataset[index]
         except Exception as error:
             error.add_note(f"While reading data[{index}].")
             raise
@@ -114,7 +129,9 @@ class Stream(TrainingRows, Dataset):
                     f"data[{index}] has shape {tuple(x.shape)}, but data[{indices[0]}] has "
                     f"{tuple(inputs[0].shape)}. Resize or crop all samples to one shape."
                 )
-        X = self._type.convert(read_rows(torch.stack(inputs), "X"), indices)
+        X = torch.stack(inputs)
+        if not self._compact:
+            X = self._type.convert(read_rows(X, "X"), indices)
         return [X, class_numbers(labels, len(X), "y")]
 
 
