@@ -1,6 +1,7 @@
 """Grouping images by texture, for the weighted accuracy."""
 
 import os
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ import torchvision
 from numpy.typing import ArrayLike
 from safetensors import SafetensorError
 from safetensors.torch import load_file
-from sklearn.cluster import KMeans
+from sklearn.cluster import KMeans, MiniBatchKMeans
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
@@ -20,7 +21,8 @@ from spurious_utils.train._engine.rows import read_inputs
 from spurious_utils.train._models.images import resnet18
 from spurious_utils.train._randomness import seeded
 
-LAYER_NAMES = ("vgg16", "resnet18", "untrained")
+_VGG_LAYERS = {"vgg16": 4, "vgg16-deep": 15}
+LAYER_NAMES = (*_VGG_LAYERS, "resnet18", "untrained")
 _RESNET_REPOSITORY = "timm/resnet18.a1_in1k"
 _BATCH = 32
 
@@ -30,11 +32,12 @@ def texture_layers(source: str | os.PathLike[str] = "vgg16") -> nn.Sequential:
 
     Parameters
     ----------
-    source : {"vgg16", "resnet18", "untrained"} or path
-        ``"vgg16"``, as in the published protocol, is that network's first two convolutions;
-        torchvision downloads its weights (528 MB). ``"resnet18"`` is the first stage of
-        ``timm/resnet18.a1_in1k`` from Hugging Face (47 MB), and a path names a copy of that
-        model's ``model.safetensors``. ``"untrained"`` is 16 random filters, and needs no download.
+    source : {"vgg16", "vgg16-deep", "resnet18", "untrained"} or path
+        ``"vgg16"`` is that network's first two convolutions, and ``"vgg16-deep"`` its first seven,
+        as in the code of Bahng et al. (2020); torchvision downloads the weights (528 MB).
+        ``"resnet18"`` is the first stage of ``timm/resnet18.a1_in1k`` from Hugging Face (47 MB),
+        and a path names a copy of that model's ``model.safetensors``. ``"untrained"`` is 16 random
+        filters, and needs no download.
 
     Examples
     --------
@@ -49,9 +52,10 @@ def texture_layers(source: str | os.PathLike[str] = "vgg16") -> nn.Sequential:
             f"The texture layers must be one of {LAYER_NAMES} or a weights file, not {source!r}."
         )
     try:
-        if source == "vgg16":
+        if source in _VGG_LAYERS:
             with seeded(0):
-                return torchvision.models.vgg16(weights="IMAGENET1K_V1").features[:4].eval()
+                vgg = torchvision.models.vgg16(weights="IMAGENET1K_V1")
+            return vgg.features[: _VGG_LAYERS[str(source)]].eval()
         if source == "resnet18":
             from huggingface_hub import hf_hub_download
 
@@ -98,9 +102,16 @@ def texture_features(images: Dataset | ArrayLike, layers: nn.Module) -> np.ndarr
 
 
 def texture_clusters(
-    features: np.ndarray, *, clusters: int = 9, repeats: int = 3, seed: int = 0
+    features: np.ndarray,
+    *,
+    clusters: int = 9,
+    repeats: int = 3,
+    mini_batch: bool = False,
+    seed: int = 0,
 ) -> np.ndarray:
     """Cluster texture features by k-means, several times from different random starts.
+
+    ``mini_batch=True`` moves the centres by 1,024 images at a time, as Bahng et al.'s code does.
 
     Returns
     -------
@@ -118,7 +129,8 @@ def texture_clusters(
     if len(features) < clusters:
         raise ValueError(f"{len(features)} images cannot fill {clusters} clusters. Ask for fewer.")
     starts = np.random.default_rng(seed).integers(2**31, size=repeats)
-    return np.stack([KMeans(clusters, random_state=s).fit_predict(features) for s in starts])
+    kind = partial(MiniBatchKMeans, batch_size=1024, n_init=3) if mini_batch else KMeans
+    return np.stack([kind(clusters, random_state=s).fit_predict(features) for s in starts])
 
 
 def _gram(maps: Tensor) -> Tensor:

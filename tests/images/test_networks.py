@@ -3,11 +3,12 @@ import pytest
 import torch
 import torchvision
 from safetensors.torch import save_file
+from scipy.spatial.distance import pdist
 from sklearn.metrics import adjusted_rand_score
 from torch import nn
 
 from spurious_utils.images import texture_clusters, texture_features, texture_layers
-from spurious_utils.train import RandomTexture, bagnet18, fit, mlp, resnet18
+from spurious_utils.train import RandomTexture, ReBias, bagnet18, fit, mlp, resnet18
 
 
 def noise(*shape, seed=0):
@@ -31,7 +32,7 @@ def test_at_full_width_resnet_and_its_texture_layers_are_torchvisions(tmp_path):
     assert torch.allclose(texture_layers(tmp_path / "model.safetensors")(x), expected, atol=1e-4)
 
 
-def test_vgg_layers_end_after_the_second_convolution(monkeypatch):
+def test_vgg_layers_end_after_the_second_or_the_seventh_convolution(monkeypatch):
     class Untrained:
         def __init__(self, weights):
             assert torchvision.models.VGG16_Weights.verify(weights).url.endswith(".pth")
@@ -39,6 +40,8 @@ def test_vgg_layers_end_after_the_second_convolution(monkeypatch):
 
     monkeypatch.setattr(torchvision.models, "vgg16", Untrained)
     assert [type(layer) for layer in texture_layers()] == [nn.Conv2d, nn.ReLU] * 2
+    deep = [type(layer) for layer in texture_layers("vgg16-deep")]
+    assert deep.count(nn.Conv2d) == 7 and deep[-1] is nn.Conv2d
 
 
 def test_wrong_texture_layers_are_named(tmp_path):
@@ -82,6 +85,8 @@ def test_features_are_the_gram_matrix_and_ignore_place_and_contrast():
 def test_clusters_recover_planted_textures():
     x, y = stripes(40)
     features = texture_features(x + 0.1 * noise(*x.shape), texture_layers("untrained"))
+    in_batches = texture_clusters(features, clusters=2, mini_batch=True)
+    assert [adjusted_rand_score(y, row) for row in in_batches] == [1, 1, 1]
     assert [adjusted_rand_score(y, row) for row in texture_clusters(features, clusters=2)] == [
         1
     ] * 3
@@ -121,3 +126,19 @@ def test_only_the_share_is_retextured_and_the_batch_is_left_alone(share, rows):
 def test_random_texture_refuses_a_table():
     with pytest.raises(ValueError, match="needs float images"):
         fit(mlp(3), (noise(4, 3), [0, 1, 0, 1]), method=RandomTexture())
+
+
+def test_rebias_pools_its_kernel_width_over_an_epochs_first_batches():
+    def identity():
+        return torch.nn.Sequential(torch.nn.Linear(3, 2))  # Its features are its input.
+
+    rng = np.random.default_rng(0)
+    batches = [scale * rng.normal(size=(6, 3)) for scale in (1, 5, 25, 125)]
+    method, widths = ReBias(identity().double(), width_batches=3), []
+    for epoch in (batches, batches[-1:]):
+        method.start_epoch()
+        for x in epoch:
+            method.loss(identity().double(), torch.tensor(x), torch.arange(6) % 2, rng)
+        widths.append(method.widths[0].item())
+    expected = [np.median([pdist(x) for x in batches[:3]]), np.median(pdist(batches[-1]))]
+    np.testing.assert_allclose(widths, expected, rtol=1e-6)

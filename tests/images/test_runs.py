@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from accelerate.state import AcceleratorState
 from safetensors.torch import save_file
 
@@ -128,6 +129,71 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(data, monkeypatch):
     assert resumed["training"]["seconds"].isna().tolist() == [False, True]
 
 
+def test_new_settings_leave_the_folder_of_a_released_run_where_it_was():
+    assert Protocol().training_key() == "4408eafb3b"
+    assert Protocol(only_seeds="1", scoring=False).training_key() == "4408eafb3b"
+    changed = [Protocol(like_rebias=True), Protocol(quick_crops=True), Protocol()]
+    assert len({protocol.training_key() for protocol in changed}) == 3
+
+
+@pytest.mark.slow
+def test_shares_trained_side_by_side_add_up_to_the_whole_run(data, capsys):
+    common = ["--quick", "--data", data, "--out", data.parent / "out", "--set=scoring=false"]
+    command = [sys.executable, "-m", "spurious_utils", "run", "imagenet", *common]
+    shares = [("0,1", "vanilla"), ("1,0", "rubi")]
+    processes = [
+        subprocess.Popen(
+            [*command, f"--set=only_seeds={seeds}", f"--set=methods={method}"],
+            env=os.environ | {"OMP_NUM_THREADS": str(torch.get_num_threads())},
+        )
+        for seeds, method in shares
+    ]
+    assert [process.wait(600) for process in processes] == [0, 0]
+    assert not list((data.parent / "out").glob("*.json"))
+    whole = ["methods=vanilla,rubi", "seeds=2"]
+    assert run(data, *whole) == 0
+    assert capsys.readouterr().err.count(": 0 epochs trained") == 4
+    assert run(data, *whole, "only_seeds=1", out="alone") == 0
+    gathered, alone = result(data), result(data, out="alone")
+    assert (gathered.seeds, alone.seeds) == ([0, 1], [1])
+    expected = gathered.tables["predictions"].query("seed == 1").reset_index(drop=True)
+    pd.testing.assert_frame_equal(alone.tables["predictions"], expected)
+
+
+@pytest.mark.slow
+def test_like_rebias_follows_the_published_code_and_resumes(data, monkeypatch, capsys):
+    calls, fit = [], train.fit
+
+    def recorded(model, dataset, **options):
+        calls.append((model, options["method"], options["schedule"], options["epochs"]))
+        return fit(model, dataset, **options)
+
+    monkeypatch.setattr(train, "fit", recorded)
+    settings = [
+        "methods=learnedmixin,rebias",
+        "like_rebias=true",
+        "quick_crops=true",
+        "batch_size=8",
+    ]
+    assert run(data, *settings) == 0
+    (bagnet, *pretraining), (_, mixin, *_), (_, rebias, *_) = calls
+    assert pretraining == [None, "constant", 1]
+    assert mixin.biased is bagnet and mixin.biased_epochs == 0
+    assert bagnet.bn1.momentum == rebias.biased.bn1.momentum == 0.001
+    assert rebias.width_batches == 2  # 42 images make 6 batches.
+    first = result(data).tables["predictions"]
+    assert run(data, *settings) == 0
+    assert "LearnedMixin, seed 0: 0 epochs trained, 3 restored" in capsys.readouterr().err
+    pd.testing.assert_frame_equal(result(data).tables["predictions"], first)
+
+
+@pytest.mark.slow
+def test_the_speed_benchmark_times_every_loader(tmp_path):
+    assert main(["run", "image-speed", "--quick", "--out", str(tmp_path)]) == 0
+    summary = load_result(tmp_path / "image-speed-quick.json").tables["summary"]
+    assert len(summary) == 8 and (summary["images a CPU second"] > 0).all()
+
+
 def test_other_settings_start_afresh_and_other_images_are_refused(data, save_image, capsys):
     assert run(data, "methods=vanilla") == run(data, "methods=vanilla", "epochs=3") == 0
     assert "3 epochs trained, 0 restored" in capsys.readouterr().err
@@ -157,6 +223,7 @@ def test_a_broken_link_is_not_taken_for_an_absent_set(data, capsys):
         ("epochs=0", "epochs must be a whole number above 0"),
         ("fraction=2", "at most 1"),
         ("learning_rate=nan", "learning_rate must be"),
+        ("only_seeds=0-2", "only_seeds must list seeds"),
         ("in_memory=1", "true or false"),
         ("methods=vanila", "no method 'vanila'"),
         ("methods=StylisedIN", "its stand-in is random-texture"),

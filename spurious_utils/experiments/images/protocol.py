@@ -1,4 +1,4 @@
-"""The settings of an image comparison. The defaults are the published protocol's."""
+"""The settings of an image comparison. The default sizes are the published protocol's."""
 
 import hashlib
 import math
@@ -18,9 +18,11 @@ METHODS = (
     "random features",
 )
 _NOT_ABOUT_WEIGHTS = {
-    *("methods", "seeds", "workers", "in_memory"),
+    *("methods", "seeds", "only_seeds", "scoring", "workers", "in_memory"),
     *("textures", "texture_size", "smallest_cell"),
 }
+# While these are off they stay out of the folder's name, which older checkpoints lie under.
+_NAMED_ONLY_IF_ON = ("like_rebias", "quick_crops")
 _MAY_BE_ZERO = ("workers", "weight_decay")
 _SHARES = ("smallest_crop", "fraction")
 
@@ -47,6 +49,10 @@ class Protocol:
     smallest_cell: int = 10
     workers: int = 8
     in_memory: bool = False
+    like_rebias: bool = False
+    quick_crops: bool = False
+    only_seeds: str = "all"
+    scoring: bool = True
 
     def changed(self, changes: Mapping[str, str]) -> "Protocol":
         """Return a copy with the values that ``--set`` gave as text."""
@@ -71,9 +77,18 @@ class Protocol:
             )
         return [known[word] for word in asked]
 
+    def seed_numbers(self) -> list[int]:
+        if self.only_seeds == "all":
+            return list(range(self.seeds))
+        words = [word.strip() for word in self.only_seeds.split(",")]
+        if not all(word.isdecimal() for word in words):
+            raise OptionError(f"only_seeds must list seeds, such as 0,2, not {self.only_seeds!r}.")
+        return sorted(set(map(int, words)))
+
     def training_key(self) -> str:
         """A short name that differs whenever a setting that shapes the weights does."""
         shaping = {k: v for k, v in asdict(self).items() if k not in _NOT_ABOUT_WEIGHTS}
+        shaping = {k: v for k, v in shaping.items() if v or k not in _NAMED_ONLY_IF_ON}
         return hashlib.sha256(repr(sorted(shaping.items())).encode()).hexdigest()[:10]
 
 

@@ -64,11 +64,10 @@ def kernel(features: Tensor, width: float | Tensor) -> Tensor:
     return exponent.clamp(min=lowest).exp().masked_fill(dropped, 0)
 
 
-def median_distance(features: Tensor) -> Tensor:
-    """Return the median distance between rows that differ, or 1 if none do."""
+def distances_apart(features: Tensor) -> Tensor:
+    """Return the distances between those rows that differ."""
     distances = torch.pdist(_precise(features.detach()))
-    distances = distances[distances > 0]
-    return distances.median() if len(distances) else distances.new_ones(())
+    return distances[distances > 0]
 
 
 def _squared_distances(features: Tensor) -> Tensor:

@@ -8,14 +8,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from spurious_utils._checks import check_weight
+from spurious_utils._checks import check_count, check_weight
 from spurious_utils.train._methods.biased import UsesBiasedModel, features_and_logits, probe
 from spurious_utils.train._methods.independence import (
     FEWEST_ROWS,
+    distances_apart,
     hsic_of_kernels,
     is_width,
     kernel,
-    median_distance,
 )
 
 
@@ -35,7 +35,10 @@ class ReBias(UsesBiasedModel):
         The multiple of HSIC in both losses.
     width : "median" or float
         The width of the Gaussian kernels. "median" gives each model the median distance between
-        its features, measured on the first batch of each epoch.
+        its features within a batch, measured anew in each epoch.
+    width_batches : int
+        Over how many of an epoch's first batches that median is taken, as they are trained on.
+        The authors' code takes a quarter of the batches.
 
     Notes
     -----
@@ -54,15 +57,24 @@ class ReBias(UsesBiasedModel):
     """
 
     widths: Tensor
+    width_batches = 1
 
     def __init__(
-        self, biased: nn.Module, *, weight: float = 1.0, width: float | Literal["median"] = "median"
+        self,
+        biased: nn.Module,
+        *,
+        weight: float = 1.0,
+        width: float | Literal["median"] = "median",
+        width_batches: int = 1,
     ) -> None:
         super().__init__(biased)
         check_weight("weight", weight)
         if width != "median" and not is_width(width):
             raise ValueError(f"width must be 'median' or a positive number, not {width!r}.")
+        check_count("width_batches", width_batches)
         self.weight, self.width = weight, width
+        if width_batches > 1:  # A checkpoint of version 1 knows the method by its attributes.
+            self.width_batches = width_batches
         self.register_buffer("widths", torch.full((2,), 1.0 if width == "median" else float(width)))
         self.start_epoch()
 
@@ -88,10 +100,19 @@ class ReBias(UsesBiasedModel):
                     f"{len(x)}. Raise batch_size."
                 )
             return loss
-        if self._first_batch and self.width == "median":
-            self.widths.copy_(torch.stack([median_distance(ours), median_distance(theirs)]))
+        if self.width == "median":
+            self._measure_widths(ours, theirs)
         self._first_batch = False
         K, L = kernel(ours, self.widths[0]), kernel(theirs, self.widths[1])
         return loss + self.weight * (
             hsic_of_kernels(K, L.detach()) - hsic_of_kernels(K.detach(), L)
         )
+
+    def _measure_widths(self, ours: Tensor, theirs: Tensor) -> None:
+        if self._first_batch:
+            self._distances: list[tuple[Tensor, Tensor]] = []
+        if len(self._distances) < self.width_batches:
+            self._distances.append((distances_apart(ours), distances_apart(theirs)))
+            for player, batches in enumerate(zip(*self._distances, strict=True)):
+                pooled = torch.cat(batches)
+                self.widths[player] = pooled.median() if len(pooled) else 1
