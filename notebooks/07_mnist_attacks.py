@@ -6,12 +6,10 @@
 # would fool no person, makes the same network call a 1 a 0. The pattern often works even when it
 # was made for a different network.
 #
-# The paper reads this as a shortcut: both networks lean on the same faint features, which predict
-# the label on clean digits and mean nothing. Nobody planted this shortcut, and nobody can list its
-# pixels. That should suit minimum supervision (MS), the one remedy of
-# [chapter 6](06_synthetic_remedies.ipynb) that needs no such list. This chapter rebuilds the
-# paper's Figure 2 and asks: *does MS protect against attacks that it was never told about, and is
-# its gradient the reason?*
+# The paper reads this as a shortcut that nobody planted, and whose pixels nobody can list. That
+# should suit minimum supervision (MS), the one remedy of chapter 6 that needs no such list. This
+# chapter repeats the paper's experiment on digits, and asks: *does MS protect against attacks that
+# it was never told about, and is its gradient the reason?*
 
 # %% tags=["install", "hide-input"]
 # Installs the book's package where it is missing, as on Colab.
@@ -56,55 +54,76 @@ from spurious_utils.shortcuts import divergence
 plots.use_style()
 
 # %% [markdown]
-# ## Five targets from one stand-in
+# ## An attack in five lines
 #
-# An **attack** changes an image a little, so that a given model gets it wrong. To make a target, we
-# train one network, the **surrogate**, attack it on the held-out digits, and keep the changed
-# images with their true labels. The models that we compare later start from other weights, and the
-# attacks never see them. Such an attack is said to be **transferred**.
-#
-# We start with a live run, on a sample of MNIST and a small convolutional network (CNN). Pixels run
-# from 0, black, to 1, white.
+# We train a small convolutional network (CNN) on a sample of MNIST's zeros and ones. Pixels run
+# from 0, black, to 1, white. This network is the **surrogate**: the one that we shall attack.
 
 # %% tags=["tolerance-0.02"]
 X_train, y_train, X, y = load_mnist(digits=[0, 1])  # X, y are held out
 surrogate = train.digit_cnn(seed=1000)
 train.fit(surrogate, (X_train, y_train), epochs=10, batch_size=50, seed=1000)
-
-assert error(surrogate, X, y) <= 0.02
-print(f"{len(X_train)} digits to train on, and {len(X)} held out")
-print(f"The surrogate's held-out error is {error(surrogate, X, y):.3f}")
+print(f"Error on {len(X)} held-out digits: {error(surrogate, X, y):.3f}")
 
 # %% [markdown]
-# Each attack has a **budget**, a limit on its change. In chapter 6 the spurious set $S(x)$ freed
-# some columns and fixed the rest. Here any pixel may change, so assumption A3, that the shortcut
-# and the true rule use different features, cannot hold. We take $S(x)$ to be everything within the
-# attack's budget. The repaired Theorem 3.1 of [chapter 3](03_generalisation_bound.ipynb) allows
-# that, as long as the true label is the same all over $S(x)$.
+# Training moves the weights so that the loss falls. An **attack** holds the weights still, and
+# moves the *pixels* so that the loss rises. It has a **budget**, a limit on its change. Say that
+# each pixel may move by $b = 0.25$. The gradient tells us, pixel by pixel, whether brighter or
+# darker raises the loss, so we take the full step that way:
 #
-# - **C&W** ([Carlini and Wagner](../book/bibliography.md)) runs gradient descent on the size of the
-#   change plus a penalty for not fooling the model. Its set is the *L2 ball*: a Euclidean distance
-#   of at most 3.
-# - [**DeepFool**](../book/bibliography.md) treats the model as linear, steps just across its
-#   boundary, and repeats. It has the same set.
-# - [**FGSM**](../book/bibliography.md), the fast gradient sign method, takes one step along the
-#   sign of the loss's gradient. Its set is the *L∞ ball*: each pixel moves by at most 0.25.
-# - **Salt and pepper** turns more and more random pixels black or white. Its set is *many pixels*:
-#   at most 200 of the 784.
-# - **Single pixel** tries the ten pixels that the gradient favours, and keeps the worst. Its set is
-#   *one pixel*, turned black or white.
+# $$
+# x' = x + b \cdot \operatorname{sign} \nabla_x \ell(\theta(x), y), \tag{7.1}
+# $$
 #
-# The first four come from the [foolbox](../book/bibliography.md) library. The paper's text gives no
-# budgets. We fixed these in trials on training digits, so that a digit stays legible, the surrogate
-# is often fooled, and adversarial training can still learn.
+# clipped to the range of a pixel. Here $\ell$ is the cross-entropy loss. This is the *fast gradient
+# sign method*, or [**FGSM**](../book/bibliography.md#goodfellow-2015).
+
+
+# %% tags=["tolerance-0.15"]
+def fgsm(model, X, y, budget):
+    x = torch.tensor(X, requires_grad=True)
+    loss = nn.functional.cross_entropy(model(x), torch.tensor(y), reduction="sum")
+    (gradient,) = torch.autograd.grad(loss, x)
+    return (x + budget * gradient.sign()).clamp(0, 1).detach().numpy()
+
+
+attacked = fgsm(surrogate, X, y, budget=0.25)
+print(f"Error on the same digits, attacked: {error(surrogate, attacked, y):.2f}")
+
+# %% [markdown]
+# No pixel moved far, but hundreds of small pushes all point the same way, and they add up.
+#
+# ## Five attacks, five targets
+#
+# The paper uses five attacks. Each stays inside a set of images around $x$, and that set will be
+# our spurious set $S(x)$.
+#
+# | Attack | What it does | Its set |
+# |---|---|---|
+# | **C&W** | Descends to the smallest change that fools | *L2 ball*: a distance of 3 |
+# | **DeepFool** | Steps just across the boundary, as if it were flat | The same |
+# | FGSM | One step, as in (7.1) | *L∞ ball*: 0.25 in each pixel |
+# | Salt and pepper | Turns random pixels black or white | *Many pixels*: 200 of 784 |
+# | Single pixel | Tries the ten pixels that the gradient favours | *One pixel*, black or white |
+#
+# C&W is by [Carlini and Wagner](../book/bibliography.md), and DeepFool by
+# [Moosavi-Dezfooli and colleagues](../book/bibliography.md).
+# The first four come from the [foolbox](../book/bibliography.md#rauber-2017) library. The paper's
+# text gives no budgets. We fixed these in trials on training digits, so that a digit stays legible,
+# the surrogate is often fooled, and adversarial training can still learn.
+#
+# Each attack gives us a target: the held-out digits, changed to fool the surrogate, with their true
+# labels. The models that we compare later start from other weights, and the attacks never see them.
+# Such an attack is said to be **transferred**.
 
 # %%
 targets = {name: attack(name, surrogate, X, y, seed=0) for name in SET_OF_ATTACK}
 
-# %% tags=["hide-input"]
-shown = np.concatenate([np.flatnonzero(y == digit)[:5] for digit in (0, 1)])
+# %% tags=["hide-input", "true-colour"]
+# Draw eight digits under each attack.
+shown = np.concatenate([np.flatnonzero(y == digit)[:4] for digit in (0, 1)])
 rows = {"clean": X} | targets
-figure, axes = plt.subplots(figsize=(6.6, 3.5))
+figure, axes = plt.subplots(figsize=(5.4, 3.3))
 axes.imshow(np.vstack([np.hstack(Z[shown, 0]) for Z in rows.values()]), cmap="gray")
 for row, Z in enumerate(rows.values()):
     for column in np.flatnonzero(train.predict(surrogate, Z[shown]) != y[shown]):
@@ -116,16 +135,14 @@ axes.set_yticks(14 + 28 * np.arange(len(rows)), rows)
 axes.tick_params(length=0)
 plots.show(
     figure,
-    "Five zeros and five ones, clean and after each of five attacks. The attacks add "
+    "Four zeros and four ones, clean and after each of five attacks. The attacks add "
     "smudges, grey patches or white specks. Frames mark the images that fool the surrogate.",
+    caption="Figure 7.1. You can still read every digit. The surrogate gets the framed "
+    "ones wrong.",
 )
 
-# %% [markdown]
-# A frame marks an image that the surrogate gets wrong. C&W and DeepFool leave faint smudges, and
-# FGSM leaves grey patches. Where salt and pepper finds nothing within its budget, the image stays
-# clean. An attack's **success rate** is the share of images that the surrogate gets wrong after it.
-
-# %% tags=["tolerance-0.15"]
+# %% tags=["hide-input", "tolerance-0.15"]
+# Count how often each attack fools the surrogate.
 success = pd.DataFrame(
     {
         digits: {
@@ -134,91 +151,135 @@ success = pd.DataFrame(
         for digits, rows in {"all": y >= 0, "zeros": y == 0, "ones": y == 1}.items()
     }
 )
+plots.show_table(
+    success,
+    caption="Table 7.1. The share of attacked digits that the surrogate gets wrong. "
+    "Four attacks work, and a single pixel does not.",
+    formats=".0%",
+    mark=["all"],
+)
+
+# %% tags=["hide-cell"]
+# Check: our FGSM is foolbox's, and only the single pixel fails.
+assert error(surrogate, X, y) <= 0.02
+assert np.isclose(attacked, targets["FGSM"], atol=1e-6).mean() > 0.999
 assert success.loc["single pixel", "all"] <= 0.03
 assert (success["all"].drop("single pixel") > 0.1).all()
 assert success.loc["salt and pepper", "ones"] > success.loc["salt and pepper", "zeros"]
-success.round(2)
 
 # %% [markdown]
-# Four attacks succeed often. Salt and pepper works mostly on ones: a 0 has more ink than a 1, and
-# the specks add ink. One pixel is almost never enough to turn a 0 into a 1 or back, so that target
-# does almost no harm.
+# Salt and pepper works mostly on ones: a 0 has more ink than a 1, and the specks add ink. Where it
+# finds nothing within its budget, the image stays clean.
 #
-# ## An attack in five lines
+# ## Where is the shortcut?
 #
-# If the loss were linear in the image, the worst change within the L∞ ball would move every pixel
-# by the full budget $b$, up or down as the gradient says. That is FGSM:
+# In chapter 1, the shortcut $f_p$ was a rule that we could state: "orange means 1". What is the
+# rule here? [Ilyas and colleagues](../book/bibliography.md) proposed that clean images hold faint
+# patterns which really do predict the label, though people do not notice them. A network learns
+# them, as it learnt the colour. An attack repaints them and leaves the shape alone. That would also
+# explain why attacks transfer: networks trained on the same data find the same patterns.
+#
+# The paper turns this into one line. Let $f_{\text{adv}}$ be the function that an attack relies on.
+# Then
 #
 # $$
-# x' = x + b \cdot \operatorname{sign} \nabla_x \ell(\theta(x), y), \tag{7.1}
+# f_p = 1 - f_{\text{adv}}. \tag{7.2}
 # $$
 #
-# clipped to the range of a pixel. Here $\ell$ is the cross-entropy loss.
+# It says no more, so here is our reading. Look only at the faint pattern, and let
+# $f_{\text{adv}}(x)$ be the class towards which an attack would push it. With two classes, the
+# other one, $1 - f_{\text{adv}}(x)$, is the class that the pattern stands for now.
+#
+# | Image | Shape, $f_d$ | Attack pushes to, $f_{\text{adv}}$ | Pattern, $f_p$ |
+# |---|--:|--:|--:|
+# | A clean 1 | 1 | 0 | 1 |
+# | That 1, once attacked | 1 | 1 | 0 |
+#
+# So $f_p$ agrees with $f_d$ on the source and disagrees on the target, as a shortcut should. But
+# (7.2) only names the shortcut. It does not show that the pattern alone could classify a clean
+# digit.
+#
+# Ilyas and colleagues had a test for that. Give each training image a label by tossing a coin, and
+# attack the image towards that label. The shape now says nothing of the label, and the pattern says
+# everything. Train a new network on this, and score it on *clean* images with their true labels. If
+# clean images hold the pattern, it should do well.
 
+# %% tags=["tolerance-0.15"]
+scores = {}
+for seed in range(3):
+    coin = np.random.default_rng(seed).integers(2, size=len(X_train))
+    painted = fgsm(surrogate, X_train, 1 - coin, budget=0.25)  # away from 1 - coin
+    pupil = train.digit_cnn(seed=seed)
+    train.fit(pupil, (painted, coin), epochs=6, batch_size=50, seed=seed)
+    scores[f"seed {seed}"] = [1 - error(pupil, painted, coin), 1 - error(pupil, X, y)]
 
-# %%
-def fgsm(model, X, y, budget):
-    x = torch.tensor(X, requires_grad=True)
-    loss = nn.functional.cross_entropy(model(x), torch.tensor(y), reduction="sum")
-    (gradient,) = torch.autograd.grad(loss, x)
-    return (x + budget * gradient.sign()).clamp(0, 1).detach().numpy()
+pupils = pd.DataFrame(scores, index=["its training images", "clean digits"])
+plots.show_table(
+    pupils,
+    caption="Table 7.2. Accuracy of networks that saw only the attack's pattern. They "
+    "learn it, but it helps little on clean digits, where a coin gets half.",
+    formats=".0%",
+    mark=["clean digits"],
+)
 
-
-ours = fgsm(surrogate, X, y, budget=0.25)
-assert np.isclose(ours, targets["FGSM"], atol=1e-6).mean() > 0.999  # foolbox agrees
+# %% tags=["hide-cell"]
+# Check: the pattern is easy to learn, and is a poor guide to clean digits.
+assert pupils.loc["its training images"].min() > 0.95
+assert 0.35 < pupils.loc["clean digits"].mean() < 0.7
 
 # %% [markdown]
+# On photographs, they found such patterns highly predictive. With our digits and this one-step
+# attack, we do not. So (7.2) is a way of looking at the experiment, and not something that we have
+# confirmed.
+#
+# Luckily we can measure $c$ without it. Assumption A3, that the shortcut and the true rule use
+# different features, cannot hold here anyway, since any pixel may change. The repaired Theorem 3.1
+# needs only a set $S(x)$ on which the true label stays the same.
+#
 # ## Five ways to train
 #
-# The methods are chapter 6's. Vanilla, MS and its control, *random features*, know nothing of the
-# attacks. MS and the control work on half of each batch, and fill the pixels that they pick with
-# uniform noise. Augmentation and adversarial training are told $S(x)$, so they are trained once for
-# each of the four sets. Adversarial training takes three gradient steps in a ball, or the worst of
-# three random members of a set of pixels.
+# The methods are those of chapter 6. Three know nothing of the attacks, and two are told $S(x)$.
 #
-# Every model starts from the same briefly trained network. Started from random weights,
-# adversarial training on an L∞ ball can settle on one class for every image.
+# | Method | Told $S(x)$? | Trains on |
+# |---|---|---|
+# | Vanilla | No | The digits as they are |
+# | MS | No | Half of each batch with noise in the pixels of steepest gradient |
+# | Random features, its control | No | The same, in pixels picked at random |
+# | Augmentation | Yes | A random member of $S(x)$ |
+# | Adversarial training | Yes | A harmful member of $S(x)$, found in three tries or steps |
 #
-# This live run tunes nothing. It resamples the fraction $\rho = 0.3$, the middle of the three that
-# the longer run below tries.
+# We first run them on one attack, with one seed and no tuning. MS and its control resample the
+# fraction $\rho = 0.3$ of the pixels. Every model starts from the same briefly trained network,
+# because from random weights adversarial training can settle on one class for every image.
 
 # %%
+ATTACK = "FGSM"  # or any other row of Table 7.1
+set_name = SET_OF_ATTACK[ATTACK]
+methods = {
+    "vanilla": train.Vanilla(),
+    "MS": train.MinimumSupervision(fraction=0.3, fill="uniform"),
+    "random features": train.RandomFeatures(fraction=0.3, fill="uniform"),
+    "augmentation": train.Augmentation(SETS[set_name]),
+    "adversarial": train.AdversarialTraining(SETS[set_name], steps=3),
+}
 start = train.digit_cnn(seed=0)
 train.fit(start, (X_train, y_train), epochs=2, batch_size=50)
 
-
-def trained(method):
-    model = deepcopy(start)
-    train.fit(model, (X_train, y_train), method=method, epochs=8, batch_size=50)
-    return model
-
-
-ms = train.MinimumSupervision(fraction=0.3, fill="uniform")
-control = train.RandomFeatures(fraction=0.3, fill="uniform")
-uninformed = {
-    "vanilla": trained(train.Vanilla()),
-    "MS": trained(ms),
-    "random features": trained(control),
-}
-
-# %%
-networks = {}  # for each set, the five models
-for set_name, spurious in SETS.items():
-    networks[set_name] = uninformed | {
-        "augmentation": trained(train.Augmentation(spurious)),
-        "adversarial": trained(train.AdversarialTraining(spurious, steps=3)),
-    }
+networks = {name: deepcopy(start) for name in methods}
+for name, model in networks.items():
+    train.fit(model, (X_train, y_train), method=methods[name], epochs=8, batch_size=50)
 
 # %% [markdown]
 # Before scoring them, look at what MS resamples.
 
-# %% tags=["hide-input"]
-picked = ms.select(uninformed["MS"], torch.tensor(X), torch.tensor(y)).numpy()
-figure, panels = plt.subplots(1, 3, figsize=(6.4, 2.2))
+# %% tags=["hide-input", "true-colour"]
+# Draw the mean digits, and how often MS picks each pixel.
+picked = methods["MS"].select(networks["MS"], torch.tensor(X), torch.tensor(y)).numpy()
+figure, panels = plt.subplots(1, 3, figsize=(5.6, 2.0))
 pictures = {
     "the mean 0": X[y == 0].mean(0),
     "the mean 1": X[y == 1].mean(0),
-    "share picked by MS": picked.mean(0),
+    "picked by MS": picked.mean(0),
 }
 for axes, (title, picture) in zip(panels, pictures.items(), strict=True):
     image = axes.imshow(picture[0], cmap="gray", vmin=0, vmax=1)
@@ -228,193 +289,222 @@ plots.show(
     figure,
     "The mean zero, the mean one, and a map of the pixels that MS picks. "
     "The map is brightest in the centre, where a one has ink and a zero has its hole.",
+    caption="Figure 7.2. MS keeps returning to the centre, where a 1 has ink and a 0 has "
+    "its hole. On the right, white means that a pixel is picked in every image.",
 )
-
-centre = picked[..., 11:17, 11:17].mean()
-assert centre > 2 * ms.fraction  # a random pick would hit it at the rate ρ
+assert picked[..., 11:17, 11:17].mean() > 2 * 0.3  # a random pick would give ρ
 
 # %% [markdown]
-# MS keeps returning to the centre, where a 1 has ink and a 0 has its hole. That is the best
-# evidence in the image, and no shortcut. MS cannot tell the difference: it removes whatever the
-# model uses most.
+# The centre is the best evidence in the image, and no shortcut. MS cannot tell the difference: it
+# removes whatever the model uses most.
 #
-# ## Figure 2, live
-#
-# Each model gets the paper's four bars, all on held-out digits: its source error, its target error,
-# error + $c$, and error + $D_\Theta$. To estimate $c$ we search $S(x)$ with a fresh attack aimed at
-# the model itself: 20 gradient steps in a ball, or the pixels that the gradient favours. To
-# estimate $D_\Theta$ we train a forest to tell clean images from attacked ones, as in
-# [chapter 5](05_estimating_c.ipynb).
+# Now the paper's four numbers, all on held-out digits. The *source* error is on clean digits, and
+# the *target* error on those made for the surrogate. For error + $c$ we search $S(x)$ with a fresh
+# attack, aimed at the model itself. For error + $D_\Theta$ we train a forest to tell clean images
+# from attacked ones, as in chapter 5.
+
+# %% tags=["tolerance-0.2"]
+target = targets[ATTACK]
+distance = divergence(X, target)
+live = pd.DataFrame(columns=["source", "target", "error + c", "error + D"], dtype=float)
+for name, model in networks.items():
+    source = error(model, X, y)
+    worst = attacked_error(model, X, y, set_name, seed=0)
+    live.loc[name] = [source, error(model, target, y), worst, source + distance]
+
+plots.show_table(
+    live,
+    caption=f"Table 7.3. Errors under {ATTACK}, and two estimates of the target error. "
+    "Compare the columns: an attack aimed at the model does more than a transferred one.",
+    formats=".2f",
+    mark=["error + c"],
+)
+
+# %% tags=["hide-cell"]
+# Check: under FGSM, only adversarial training keeps error + c low.
+if ATTACK == "FGSM":
+    found = live["error + c"]
+    assert found["adversarial"] < 0.6 * found.drop("adversarial").min()
+    assert 0.1 < live.loc["vanilla", "target"] < found["vanilla"]
+    assert live["source"].max() <= 0.03 and distance > 0.85
+
+# %% [markdown]
+# On clean digits the five models look alike. Under FGSM they do not, and only adversarial training
+# keeps error + $c$ low. Error + $D_\Theta$ is about 1 for all five: the forest spots the attack,
+# whether or not it harms the model.
 #
 # <div class="admonition warning">
 #
-# **No bar in this chapter is a guarantee.** An attack finds only some of the images that can be
-# flipped, so its error + $c$ is a *lower* bound on the true value, and we hatch it. The package has
-# no verifier for a CNN. The forest's $D_\Theta$ is only an estimate too.
+# **No number in this chapter is a guarantee.** An attack finds only some of the images that can be
+# flipped, so its error + $c$ is a *lower* bound on the true value. The forest's $D_\Theta$ is only
+# an estimate too.
 #
 # </div>
-
-# %%
-records = []
-for name, Z in targets.items():
-    set_name, distance = SET_OF_ATTACK[name], divergence(X, Z)
-    for method, model in networks[set_name].items():
-        source, worst = (
-            error(model, X, y),
-            attacked_error(model, X, y, set_name, seed=0),
-        )
-        bars = [source, error(model, Z, y), worst, source + distance]
-        records.append([name, method, *bars])
-
-BARS = ["source error", "target error", "error + c, attack", "error + D"]
-live = pd.DataFrame(records, columns=["attack", "method", *BARS])
-
-# %% tags=["hide-input"]
-plots.show(
-    plots.plot_four_bars(live, panel="attack"),
-    "Five panels, one for each attack, with four bars for each of five methods. Source "
-    "errors are near zero, and target errors lie well below the attack's error plus c.",
-)
-
-# %% [markdown]
-# Source errors are too small to see. Single pixels aside, a transferred attack raises vanilla's
-# error, and one aimed at the model raises it much further. Only adversarial training keeps the
-# hatched bar low on the two balls. These are few digits and one seed, so we leave the finer
-# comparisons to a longer run.
-
-# %%
-by_method = live.set_index(["attack", "method"])
-for name in ["C&W", "FGSM"]:
-    found = by_method.loc[name, "error + c, attack"]
-    assert found["adversarial"] < 0.6 * found.drop("adversarial").min()
-plain = by_method.loc["FGSM", "vanilla"]
-assert 0.1 < plain["target error"] < plain["error + c, attack"]
-assert live["source error"].max() <= 0.03
-
-# %% [markdown]
-# ## Figure 2 on full MNIST
 #
-# The command `python -m spurious_utils run train-mnist --data DIR` repeats this with five seeds on
-# all of MNIST's zeros and ones. Each seed has its own surrogate and targets, made from MNIST's test
-# images. Every model trains for one plain epoch and then one epoch of its method.
+# ## All five attacks, on full MNIST
 #
-# Every method gets three candidates. MS and the control try $\rho$ = 0.1, 0.3 and 0.5, and the
-# others a weight decay of 0, 0.0001 and 0.001. For each seed we choose the one with the lowest
-# error on 500 clean validation images, which are set aside from the training images. The loss
-# breaks ties. No attacked image plays a part in that choice. The first table gives each attack's
-# success rate on the surrogate.
+# One seed and 200 digits cannot settle the finer comparisons. The command
+# `python -m spurious_utils run train-mnist --data DIR` repeats the experiment on all of MNIST's
+# zeros and ones, with five seeds. Each seed has its own surrogate and targets. We read its
+# [recorded result](../book/long-runs.md).
+#
+# <details><summary>How each model was trained and chosen</summary>
+#
+# Every model trains for one plain epoch and then one epoch of its method. Every method gets three
+# candidates: MS and the control try $\rho$ = 0.1, 0.3 and 0.5, and the others a weight decay of 0,
+# 0.0001 and 0.001. For each seed we choose the one with the lowest error on 500 clean validation
+# images, which are set aside from the training images. The loss breaks ties. No attacked image
+# plays a part in that choice. The targets are made from MNIST's test images.
+#
+# </details>
 
 # %%
 recorded = load_result("train-mnist")
-models = recorded.tables["models"]
+models = recorded.tables[
+    "models"
+]  # one row for each attack, method, candidate and seed
 chosen = models[models["chosen"]]
-assert len(recorded.seeds) == 5 and not chosen["collapsed"].any()
-
-recorded.tables["attacks"].groupby("attack", sort=False)["success"].agg(
-    ["mean", "std"]
-).add_prefix("success rate, ").round(3)
 
 # %% tags=["hide-input"]
+# Draw the target error and its two estimates, for each attack and method.
+marks = {
+    "target error": ("target error", "o"),
+    "error + c, attack": ("error + c", ">"),
+    "error + D": ("error + D", "s"),
+}
+by_model = chosen.groupby(["attack", "method"], sort=False)[[*marks, "source error"]]
+means, spreads = by_model.mean(), by_model.std()
+figure, panels = plt.subplots(5, 1, figsize=(5.0, 7.4), sharex=True)
+for axes, name in zip(panels, SET_OF_ATTACK, strict=True):
+    for column, (label, marker) in marks.items():
+        style = {"fmt": marker, "color": plots.COLORS[label], "label": label, "ms": 6}
+        at, spread = means.loc[name, column], spreads.loc[name, column]
+        axes.errorbar(at, at.index, xerr=spread, elinewidth=1, **style)
+    axes.set(ylim=(4.6, -0.6), xlim=(-0.04, 1.06))
+    axes.set_title(name, loc="left")
+    axes.grid(axis="y", alpha=0.4)
+panels[-1].set_xlabel("share of held-out digits")
+figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=3)
 plots.show(
-    plots.plot_four_bars(chosen, panel="attack"),
-    "The same five panels for full MNIST, with whiskers for the spread over seeds. Error "
-    "plus D is near 1 for all attacks but salt and pepper, where error plus c is 1.",
+    figure,
+    "Five panels, one for each attack, with three marks for each of five methods. The "
+    "target error is lowest. Error plus D is near 1 for all attacks but salt and pepper, "
+    "where error plus c is 1.",
+    caption="Figure 7.3. Error + c lies nearer to the target error than error + D does, "
+    "except under salt and pepper. Marks are means of five seeds, and lines reach one "
+    "standard deviation. Every source error is near 0, and is not drawn.",
 )
 
-# %% [markdown]
-# Bars are means over the seeds, and whiskers are one standard deviation. The picture is much like
-# the live one. Of the transferred attacks, FGSM does the most harm. Error + $D_\Theta$ is near 1
-# for four attacks, because the forest spots even a harmless change. Error + $c$ is 1 for salt and
-# pepper, whatever the method, because its set does not keep the label (exercise 7.1). The table
-# gives the mean target errors, many of which are too small to read from the bars.
-
 # %% tags=["hide-input"]
-means = chosen.groupby(["attack", "method"], sort=False)[BARS].mean()
-noisy = means.loc["salt and pepper"]
-assert (means.drop("salt and pepper", level=0)["error + D"] > 0.85).all()
+# List the target errors, most of which are too small to read from the figure.
+errors = (
+    means["target error"].unstack("attack", sort=False).drop(columns="single pixel")
+)
+errors = errors.rename(columns={"salt and pepper": "salt, pepper"})
+plots.show_table(
+    errors.rename_axis(index=None, columns=None),
+    caption="Table 7.4. Mean target error under the four attacks that work. Adversarial "
+    "training has the lowest in each.",
+    formats=".1%",
+    mark=errors == errors.min(),
+)
+
+# %% tags=["hide-cell"]
+# Check: what the figure and the table are said to show.
+assert len(recorded.seeds) == 5 and not chosen["collapsed"].any()
+noisy, others = means.loc["salt and pepper"], means.drop("salt and pepper", level=0)
+assert (others["error + D"] > 0.85).all() and means["source error"].max() < 0.01
+assert (others["error + c, attack"] < others["error + D"]).all()
 assert (noisy["error + c, attack"] == 1).all() and (noisy["error + D"] < 0.5).all()
 assert means["target error"].idxmax() == ("FGSM", "vanilla")
 assert (chosen["target error"] <= chosen["error + c, attack"]).all()
-means["target error"].unstack(sort=False).round(3)
+assert (errors.idxmin() == "adversarial").all()
+assert means.loc[("FGSM", "MS"), "error + c, attack"] > 0.5
 
 # %% [markdown]
-# ### Is it the gradient?
+# Of the transferred attacks, FGSM does the most harm. Under salt and pepper, error + $c$ is 1
+# whatever the method, because that set does not keep the label (Exercise 7.1).
 #
-# MS has a lower mean than vanilla on the four attacks that work. So has the control. As in chapter
-# 6, we pair the models by seed, and call a difference *clear* if its 95% interval excludes zero,
-# with no correction for the number of intervals.
+# ### Does MS help, and is it the gradient?
+#
+# In Table 7.4, MS has a lower mean than vanilla under all four attacks. But so has its control, and
+# how well an attack transfers varies a great deal with the seed. As in chapter 6, we subtract the
+# two methods' errors seed by seed, and call a difference *clear* if its 95% interval leaves out
+# zero. We make no correction for the number of intervals.
+
+# %%
+working = chosen[chosen["attack"] != "single pixel"]
+gaps = paired_differences(working, against="vanilla", within=["attack"])
 
 # %% tags=["hide-input"]
-gaps = paired_differences(chosen, against="vanilla", within=["attack"])
-plots.show(
-    plots.plot_differences(
-        gaps.reset_index(),
-        panel="attack",
-        label="target error minus vanilla's (left is better)",
-    ),
-    "Paired differences from vanilla for five attacks. Most means lie left of zero, but "
-    "most intervals include it. MS and the control overlap in every panel.",
+# Draw each method's difference from vanilla, with its interval.
+figure = plots.plot_differences(
+    gaps.reset_index(), panel="attack", label="target error minus vanilla's"
 )
-
-working = gaps.query("attack != 'single pixel'")
-working = working.query("method in ['MS', 'random features']")
-assert (working["difference"] < 0).all()
-assert working.index[working["high"] < 0].tolist() == [("salt and pepper", "MS")]
-assert gaps.loc[("FGSM", "adversarial"), "high"] < 0
+figure.set_size_inches(5.6, 3.6)
+plots.show(
+    figure,
+    "Paired differences from vanilla for four attacks. The means lie left of zero, but "
+    "most intervals include it. MS and the control overlap in every panel.",
+    caption="Figure 7.4. Left of the line is better than vanilla. MS's interval stays "
+    "clear of the line only under salt and pepper, and always overlaps its control's.",
+)
+resamplers = gaps.query("method in ['MS', 'random features']")
+assert (resamplers["difference"] < 0).all()
+assert resamplers.index[resamplers["high"] < 0].tolist() == [("salt and pepper", "MS")]
 
 # %% [markdown]
-# The intervals are wide, because how well an attack transfers depends on the seed. MS's gain is
-# clear only for salt and pepper. Adversarial training's large gain on FGSM is clear.
-#
-# The next table sets MS against its control. Clean images say little about which $\rho$ is best, so
-# it also shows a second rule, which cheats: it chooses each candidate on *attacked* validation
-# images.
+# To learn whether the gradient matters, we must set MS against its control directly. Perhaps we
+# chose $\rho$ badly, since clean images say little about it. So we also try a rule that cheats, and
+# chooses each candidate on *attacked* validation images.
 
 # %% tags=["hide-input"]
+# Subtract the control's target error from MS's, under both rules of choice.
 peeking = choose(models, by="target validation error", within=["attack"])
-rules = {"chosen on clean images": chosen, "chosen on attacked images": peeking}
-versus_control = {
-    rule: paired_differences(rows, against="random features", within=["attack"])
-    .xs("MS", level="method")
-    .loc[:, ["difference", "low", "high"]]
-    for rule, rows in rules.items()
-}
-for table in versus_control.values():
-    assert ((table["low"] < 0) & (table["high"] > 0)).all()
-best_case = paired_differences(peeking, against="vanilla", within=["attack"])
-assert (best_case.loc["FGSM", "high"][["MS", "random features"]] < 0).all()
-pd.concat(versus_control, axis=1).round(3)
+peeking = peeking[peeking["attack"] != "single pixel"]
+versus_control = pd.concat(
+    {
+        rule: paired_differences(rows, against="random features", within=["attack"])
+        for rule, rows in {"clean": working, "attacked": peeking}.items()
+    },
+    names=["chosen on"],
+).xs("MS", level="method")[["difference", "low", "high"]]
+plots.show_table(
+    100 * versus_control.rename(columns={"difference": "mean"}),
+    caption="Table 7.5. MS's target error minus its control's, in points, with the 95% "
+    "interval. Every interval includes zero.",
+    formats="+.1f",
+)
+assert ((versus_control["low"] < 0) & (versus_control["high"] > 0)).all()
 
 # %% [markdown]
-# Every interval includes zero. The second rule does make MS clearly better than vanilla on FGSM,
-# but it does the same for the control. So we have no evidence here that the gradient adds anything
-# to the noise. Five seeds cannot show that it adds nothing, either.
+# We have no evidence that the gradient adds anything to the noise. Five seeds cannot show that it
+# adds nothing, either.
 #
-# ## Which of the paper's claims held?
+# ## What this shows, and what it does not
 #
-# - *MS beats plain training.* **Held on average** for the four attacks that work, but clearly for
-#   only one. Resampling random pixels does about as well.
-# - *MS may be inferior to methods that know the attack.* **Held for adversarial training**, clearly
-#   so on C&W and FGSM. It is not clearly behind augmentation on any attack: a random point in a
-#   ball of 784 dimensions is rarely a harmful one.
-# - *Error + $c$ is often closer to the target error than error + $D_\Theta$.* **Held for four of
-#   the five attacks, as measured**, and failed for salt and pepper. But our error + $c$ is a lower
-#   bound, which a stronger attack could raise.
+# - *MS beats plain training.* This is **inconclusive**. Its gain is clear under one attack of the
+#   four that work, and it never clearly beats resampling random pixels.
+# - *MS may be inferior to methods that know the attack.* It is clearly behind adversarial training
+#   under C&W and FGSM. It is never clearly behind augmentation: a random point in a ball of 784
+#   dimensions is rarely a harmful one.
+# - *Error + $c$ is often closer to the target error than error + $D_\Theta$.* It is for four
+#   attacks of five, as measured. But our error + $c$ is a lower bound, which a stronger attack
+#   could raise.
 #
 # The paper's text gives no network, budgets or $\rho$, so ours may differ from its own. We used one
 # small network, short training and two easy classes. A low error under a transferred attack is also
 # weak evidence of robustness: aimed at MS itself, the attack in the L∞ ball flips most digits.
-# [Chapter 13](13_audit_your_model.ipynb) audits your own image model, and
-# [chapter 8](08_debiasing.ipynb) turns to remedies that are told what kind of feature to distrust.
+# Chapter 13 audits your own image model, and chapter 8 turns to remedies that are told what kind of
+# feature to distrust.
 
 # %% tags=["hide-cell"]
-for rival, attacks in {"adversarial": {"C&W", "FGSM"}, "augmentation": set()}.items():
+# Check: the attacks under which MS is clearly behind an informed method.
+for rival, attacks in {"adversarial": ["C&W", "FGSM"], "augmentation": []}.items():
     behind = paired_differences(chosen, against=rival, within=["attack"])
-    behind = behind.xs("MS", level="method")
-    assert set(behind.index[behind["low"] > 0]) == attacks
-others = means.drop("salt and pepper", level=0)
-assert (others["error + c, attack"] < others["error + D"]).all()
-assert means.loc[("FGSM", "MS"), "error + c, attack"] > 0.5
+    behind = behind.xs("MS", level="method").query("low > 0").index.tolist()
+    print(f"MS is clearly behind {rival} under: {', '.join(behind) or 'no attack'}")
+    assert behind == attacks
 
 # %% [markdown]
 # ## Exercises
@@ -432,6 +522,7 @@ assert means.loc[("FGSM", "MS"), "error + c, attack"] > 0.5
 # </details>
 
 # %% tags=["hide-cell", "tolerance-0.02"]
+# Solution 7.1: count the pixels in which each 0 differs from each 1.
 zeros, ones = (X[y == digit].reshape(-1, 784) > 0.5 for digit in (0, 1))
 within_budget = ((zeros[:, None] != ones).sum(axis=2) <= 200).mean()
 assert within_budget > 0.8
@@ -450,7 +541,8 @@ print(f"{within_budget:.2f} of the pairs differ in at most 200 pixels")
 # </details>
 
 # %% tags=["hide-cell", "tolerance-0.05"]
-model, some, wrong = uninformed["vanilla"], slice(40), []
+# Solution 7.2: try every change of one pixel.
+model, some, wrong = networks["vanilla"], slice(40), []
 one_pixel = np.eye(784, dtype=bool).reshape(784, 1, 28, 28)
 for image, label in zip(X[some], y[some], strict=True):
     members = np.concatenate([np.where(one_pixel, value, image) for value in (0, 1)])
@@ -460,8 +552,8 @@ assert 0 <= np.mean(wrong) - found <= 0.05
 print(f"exact {np.mean(wrong):.3f}, attack {found:.3f}")
 
 # %% [markdown]
-# **Exercise 7.3.** The single-pixel attack hardly changes any model's error, yet its $D_\Theta$ is
-# large. Why is that no contradiction?
+# **Exercise 7.3.** In Figure 7.3, the single-pixel attack hardly changes any model's error, yet its
+# $D_\Theta$ is large. Why is that no contradiction?
 #
 # <details><summary>Solution</summary>
 #
@@ -471,7 +563,9 @@ print(f"exact {np.mean(wrong):.3f}, attack {found:.3f}")
 #
 # </details>
 
-# %% tags=["hide-cell"]
+# %% tags=["hide-cell", "tolerance-0.2"]
+# Solution 7.3: count how often the attack picks its 20 favourite pixels.
 hits = np.sort((targets["single pixel"] != X).sum(axis=0).ravel())
+print(f"20 pixels take {hits[-20:].sum() / hits.sum():.2f} of the changes")
 assert hits[-20:].sum() > 0.5 * hits.sum()
 assert means.loc["single pixel", "target error"].max() < 0.005

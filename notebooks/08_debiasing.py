@@ -2,7 +2,7 @@
 # # 8. Debiasing with a biased model
 #
 # Suppose that your classifier leans on texture. You cannot list the pixels that hold "texture", so
-# you cannot scramble or hide them, as the remedies of [chapter 6](06_synthetic_remedies.ipynb)
+# you cannot scramble or hide them, as the remedies of chapter 6
 # would. But you can easily build a network that sees *nothing but* texture: just let it look at
 # tiny patches. Whatever that network can learn, you would rather your real model did not rely on.
 #
@@ -48,9 +48,9 @@ plots.use_style()
 # ## Biased MNIST
 #
 # [Bahng and colleagues](../book/bibliography.md) gave each of the ten digits its own background
-# colour. A digit has that colour with a probability that we call the **rate**, and otherwise one of
-# the other nine, so rate 0.1 is useless. We call the first kind of image **aligned** and the second
-# **conflicting**.
+# colour: red for 0, green for 1, and so on. A red 0 is **aligned**, and a green 0 **conflicting**.
+# The **rate** is here the chance that a digit has its own colour. Otherwise it gets one of the
+# other nine, so at rate 0.1 the colour is useless.
 #
 # We train at rate 0.9 and test twice: on held-out digits in their *own colours*, and on the same
 # digits in *random colours*, where the background says nothing. To keep training short, we use
@@ -71,12 +71,13 @@ tests = {
     "random colours": make_biased_mnist(new_digits, y_test, rate=0.1, seed=99),
 }
 
-# %% tags=["hide-input"]
+# %% tags=["hide-input", "true-colour"]
+# Draw some training digits and some test digits.
 shown = {
     "Training, rate 0.9": (X_train, y_train),
     "Test, random colours": (tests["random colours"], y_test),
 }
-figure, panels = plt.subplots(1, 2, figsize=(6.2, 2.0))
+figure, panels = plt.subplots(1, 2, figsize=(5.8, 1.9))
 for axes, (title, (X, y)) in zip(panels, shown.items(), strict=True):
     columns = [np.vstack(X[y == k][:5].transpose(0, 2, 3, 1)) for k in range(10)]
     axes.imshow(np.hstack(columns))
@@ -86,11 +87,12 @@ plots.show(
     figure,
     "Two grids of white digits on coloured squares, with one column for each digit. In "
     "training each column has one colour, with a few exceptions. In the test they are mixed.",
+    caption="Figure 8.1. In training, a square's colour nearly always tells you its "
+    "column. In the test it tells you nothing.",
 )
 
 # %% [markdown]
-# On the left, the colour of a square nearly always tells you its column. The few conflicting images
-# are the only evidence that the task is about shape. On the right, colour is useless.
+# The few conflicting images on the left are the only evidence that the task is about shape.
 #
 # ## Two networks
 #
@@ -104,7 +106,8 @@ plots.show(
 # and averages what it finds. It can see colour, but it cannot see how pixels are arranged.
 
 
-# %%
+# %% tags=["hide-input"]
+# Build a network from a list of (channels, filter size, stride).
 def network(convolutions, seed):
     layers, inputs = [], 3
     with torch.random.fork_rng(devices=[]):  # leaves torch's global seed as it was
@@ -117,15 +120,15 @@ def network(convolutions, seed):
     return nn.Sequential(*layers).to(memory_format=torch.channels_last)  # for speed
 
 
+# %%
 def new_f(seed):
-    return network([(16, 4, 2), (48, 4, 1)], seed)
+    return network([(16, 4, 2), (48, 4, 1)], seed)  # two layers of 4 × 4 filters
 
 
 def new_g(seed):
-    return network([(16, 1, 5)], 1000 + seed)  # every fifth pixel is enough
+    return network([(16, 1, 5)], 1000 + seed)  # 1 × 1, on every fifth pixel
 
 
-# %%
 def trained(model, X, method=None, seed=0, epochs=6):
     settings = {"learning_rate": 0.01, "weight_decay": 1e-4, "schedule": "cosine"}
     train.fit(model, (X, y_train), method=method, epochs=epochs, seed=seed, **settings)
@@ -145,23 +148,43 @@ def accuracies(model):
 g, f = trained(new_g(0), X_train, epochs=2), trained(new_f(0), X_train)
 control = trained(new_f(0), make_biased_mnist(digits, y_train, rate=0.1))
 plain = pd.DataFrame(map(accuracies, [g, f, control]), index=["g", "f", "control"])
+plots.show_table(
+    plain,
+    caption="Table 8.1. Accuracy after plain training. Only random colours show that g "
+    "has learnt nothing but the colour, and f far too much of it.",
+    formats=".0%",
+    mark=["random colours"],
+)
 
+# %% tags=["hide-cell"]
+# Check: g is the pure shortcut, and f falls far short of the control.
 assert plain.loc[["g", "f"], "own colours"].min() > 0.95
 assert abs(plain.loc["g", "random colours"] - 0.1) < 0.04
 assert plain.loc["f", "random colours"] < plain.loc["control", "random colours"] - 0.3
-plain.round(2)
 
 # %% [markdown]
-# The table gives the share of right answers. $g$ is the pure shortcut: nearly perfect in the
-# digits' own colours, and no better than a guess in random ones. $f$ looks just as good in own
-# colours, but in random colours it falls far below the control. It *can* learn shape, and colour
-# has distracted it. That gap is what the three methods try to close. All of them use $g$ only in
-# training, and predict with $f$ alone.
+# The control shows that $f$ *can* learn shape. Colour has distracted it, and that gap is what the
+# three methods try to close. All of them use $g$ only in training, and predict with $f$ alone.
+#
+# | Method | Takes from $g$ | And tells $f$ |
+# |---|---|---|
+# | LearnedMixin | Its probabilities | "Explain only what $g$ cannot" |
+# | RUBi | A mask on the logits | "Attend to the images that $g$ gets wrong" |
+# | ReBias | Its features | "Describe images in another way than $g$" |
 #
 # ## LearnedMixin: learn what is left over
 #
-# Suppose that shape and colour are independent clues once the label is known, and that all labels
-# are equally common. Bayes' rule then gives
+# Take just two classes, and a red image. Say that $g$ gives odds of 9 to 1 that it is a 0, and that
+# we *multiply* these by $f$'s odds before we score the answer.
+#
+# - If the image is a 0, then $f$ can shrug, with odds of 1 to 1. The product is 9 to 1 for the
+#   right class, so the loss is small and $f$ learns little.
+# - If it is a 1, then $f$ must give odds of 81 to 1 for the product to be as good. Only the shape
+#   can supply those.
+#
+# Either way, $f$ gains nothing by learning the colour a second time. Why multiply? Suppose that
+# shape and colour are independent clues once the label is known, and that all labels are equally
+# common. Bayes' rule then gives
 #
 # $$
 # p(y \mid \text{shape}, \text{colour}) \propto p(y \mid \text{shape})\, p(y \mid \text{colour}).
@@ -169,8 +192,7 @@ plain.round(2)
 # $$
 #
 # So train $g$ first, freeze it, and let its probabilities $p_g$ be the second factor. If we fit the
-# *product* $p_f\, p_g$ to the labels, then $p_f$ need only be the first factor. Nothing is gained
-# by learning the colour a second time.
+# *product* $p_f\, p_g$ to the labels, then $p_f$ need only be the first factor.
 #
 # The independence may not hold, so [Clark and colleagues](../book/bibliography.md) let $f$ decide
 # how far to trust $g$ on each image. The trust $s \ge 0$ comes from a **head**, a small extra layer
@@ -188,7 +210,7 @@ plain.round(2)
 
 # %%
 def learned_mixin_loss(f, g, head, x, y):
-    features = f[:-1](x)
+    features = f[:-1](x)  # f[:-1] is all but the last layer, and f[-1] is that layer
     trust = softplus(head(features))  # softplus(t) = log(1 + exp(t)) is never negative
     opinion = trust * g(x).detach().log_softmax(1)
     entropy = -(opinion.softmax(1) * opinion.log_softmax(1)).sum(1).mean()
@@ -237,11 +259,17 @@ for name, combined in combine.items():
         z = torch.zeros(10, requires_grad=True)
         cross_entropy(combined(z), torch.tensor(label)).backward()
         push.loc[name, kind] = -z.grad[label].item()
-
-assert (
-    push.loc["LearnedMixin", "aligned"] < 0.01 < push.loc["RUBi", "conflicting"] < 0.02
+plots.show_table(
+    push,
+    caption="Table 8.2. The push on the right class's logit. LearnedMixin is pushed "
+    "only by conflicting images, and RUBi almost only by aligned ones.",
+    mark=push < 0.1,
 )
-push.round(3)
+
+# %% tags=["hide-cell"]
+# Check: each of the two methods all but ignores one kind of image.
+assert push.loc["LearnedMixin", "aligned"] < 0.01
+assert 0.01 < push.loc["RUBi", "conflicting"] < 0.02
 
 # %% [markdown]
 # Vanilla treats both kinds of image alike. LearnedMixin learns from the conflicting images and
@@ -253,21 +281,55 @@ push.round(3)
 # ReBias leaves the logits alone, and asks that $f$'s features be statistically *independent* of
 # $g$'s. For that we need to measure dependence in a way that has a gradient.
 #
-# Here is the idea. If two descriptions of images depend on each other, then pairs of images that
-# are alike in one tend to be alike in the other. Measure likeness with a **kernel**,
+# Look first. We take 60 test digits in red, green and blue, whatever their class, and ask of each
+# pair how alike a network finds them. Likeness is measured by a **kernel**,
 # $\exp(-\lVert u - v \rVert^2 / 2\sigma^2)$, which is 1 for equal features $u$ and $v$ and fades
-# over a **width** $\sigma$. Let $K_{ij}$ be the likeness of images $i$ and $j$ in $f$'s features,
-# and $M_{ij}$ that in $g$'s. For four images drawn independently, the **Hilbert–Schmidt
-# independence criterion** is
+# over a **width** $\sigma$.
+
+# %% tags=["hide-input"]
+# Draw how alike each network finds each pair of 60 images.
+three_colours = np.repeat([0, 1, 2], 20)
+batch = torch.tensor(make_biased_mnist(new_digits[:60], three_colours, rate=1.0))
+described = {"g": g, "f": f, "control": control}
+described = {name: net.eval()[:-1](batch).detach() for name, net in described.items()}
+same_colour, contrast = three_colours[:, None] == three_colours, {}
+figure, panels = plt.subplots(1, 3, figsize=(5.8, 2.2), sharey=True)
+for axes, (name, features) in zip(panels, described.items(), strict=True):
+    width = torch.pdist(features).median()
+    likeness = torch.exp(-((torch.cdist(features, features) / width) ** 2) / 2).numpy()
+    contrast[name] = likeness[same_colour].mean() - likeness[~same_colour].mean()
+    image = axes.imshow(likeness, cmap="Blues", vmin=0.3, vmax=1)
+    axes.set_title(name)
+    axes.set_xticks([10, 30, 50], ["red", "green", "blue"])
+    axes.set_yticks([10, 30, 50], ["red", "green", "blue"])
+figure.colorbar(image, ax=panels, shrink=0.7, label="likeness")
+plots.show(
+    figure,
+    "Three square grids of likeness. For g and for f, three dark blocks lie on the "
+    "diagonal, one for each colour. For the control there are no clear blocks.",
+    caption="Figure 8.2. To g, images are alike when their colours are. The plainly "
+    "trained f shows the same blocks, and the control does not. Each width is the median "
+    "distance between that network's features.",
+)
+assert min(contrast["g"], contrast["f"]) > 2 * contrast["control"]
+
+# %% [markdown]
+# That is what dependence looks like: pairs that are alike to $g$ are also alike to $f$. So we need
+# something like a covariance between the two grids. Let $K_{ij}$ be the likeness of images $i$ and
+# $j$ in $f$'s features, and $M_{ij}$ that in $g$'s. For four images drawn independently, the
+# Hilbert–Schmidt independence criterion, or **HSIC**, is
 #
 # $$
 # \mathrm{HSIC} = \mathbb{E}[K_{12} M_{12}] - 2\, \mathbb{E}[K_{12} M_{13}]
 # + \mathbb{E}[K_{12} M_{34}]. \tag{8.4}
 # $$
 #
-# If the two sets of features are independent, each of the three expectations is
-# $\mathbb{E}[K_{12}]\, \mathbb{E}[M_{12}]$, and they cancel. With this kernel, any dependence makes
-# HSIC positive. To estimate it from a batch of $n$ images, we average each term over all choices of
+# The first term compares the two grids at the same pair of images, and the last at unrelated pairs.
+# The middle one allows for images that are simply like many others. If the two sets of features are
+# independent, each expectation is $\mathbb{E}[K_{12}]\, \mathbb{E}[M_{12}]$, and they cancel. With
+# this kernel, any dependence makes HSIC positive.
+#
+# To estimate it from a batch of $n$ images, we average each term over all choices of
 # *different* images, which is the unbiased estimator of
 # [Song and colleagues](../book/bibliography.md). Here $\sigma = 1$.
 
@@ -285,9 +347,12 @@ def hsic(u, v):
 
 
 u, unrelated = torch.tensor(np.random.default_rng(0).normal(size=(2, 500, 1)))
+print(f"u and u squared: {hsic(u, u**2):.4f}   u and noise: {hsic(u, unrelated):.4f}")
+
+# %% tags=["hide-cell"]
+# Check: our estimate is the package's, and finds only the real dependence.
 assert torch.isclose(hsic(u, u**2), train.hsic(u, u**2))
 assert hsic(u, u**2) > 20 * abs(hsic(u, unrelated))
-print(f"u and u squared: {hsic(u, u**2):.4f}   u and noise: {hsic(u, unrelated):.4f}")
 
 # %% [markdown]
 # A normal variable is uncorrelated with its square, yet HSIC finds the dependence. For unrelated
@@ -311,11 +376,10 @@ def rebias_loss(f, g, head, x, y):
 
 
 # %% [markdown]
-# Do our three functions agree with the package? We compare the gradient that each gives to every
-# weight of $f$ and of the head. We also check that none of these gradients is zero, since a head
-# that gets none would silently stay random.
+# The package has these three losses as `LearnedMixin`, `RUBi` and `ReBias`.
 
-# %%
+# %% tags=["hide-cell"]
+# Check: our three losses give the package's gradients, and no weight gets none.
 x, y = torch.tensor(X_train[:50]), torch.tensor(y_train[:50])
 for ours, method in [
     (learned_mixin_loss, train.LearnedMixin(g)),
@@ -329,6 +393,7 @@ for ours, method in [
     found = torch.autograd.grad(method.loss(f, x, y, rng=None), weights)
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-3)
     assert all(gradient.any() for gradient in found)
+    print(f"{type(method).__name__}: the gradients agree")
 
 # %% [markdown]
 # ## The comparison
@@ -360,38 +425,47 @@ live = pd.DataFrame({key: accuracies(model) for key, model in models.items()}).T
 live = live.rename_axis(["method", "seed"])
 
 # %% tags=["hide-input"]
+# Draw each method's accuracy on both tests.
 colours = {name: plots.COLORS[name.removesuffix(", tuned")] for name in methods}
-figure, panels = plt.subplots(1, 2, figsize=(6.2, 2.8), sharey=True)
+figure, panels = plt.subplots(1, 2, figsize=(5.8, 2.8), sharey=True)
 for axes, test in zip(panels, tests, strict=True):
     where = {"data": live.reset_index(), "x": test, "y": "method", "ax": axes}
     sns.barplot(**where, hue="method", palette=colours, errorbar=None, alpha=0.8)
     sns.stripplot(**where, color="white", edgecolor="black", linewidth=1, jitter=False)
     axes.axvline(plain.loc["control", test], color="black", linestyle=":")
-    axes.set(xlim=(-0.03, 1.03), xlabel=f"accuracy in {test}", ylabel="")
+    axes.set(xlim=(-0.03, 1.03), title=test, xlabel="accuracy", ylabel="")
 plots.show(
     figure,
     "Bars of accuracy for six methods. In own colours all are near 1 except LearnedMixin, "
     "which is very low. In random colours tuned ReBias leads, ReBias and vanilla follow, "
     "the other three trail, and all are well short of the control.",
+    caption="Figure 8.3. In random colours, no method comes near the control (dotted). "
+    "LearnedMixin fails even in the digits' own colours. Bars are means, and dots seeds.",
 )
 
-# %% tags=["tolerance-0.12"]
-means = live.groupby("method", sort=False).mean()
+# %% tags=["hide-input", "tolerance-0.12"]
+# List the means, and each method's gain over vanilla.
+means = live.groupby("method", sort=False).mean().rename_axis(None)
 gain = means["random colours"] - means.loc["vanilla", "random colours"]
-
+plots.show_table(
+    means.assign(gain=gain),
+    caption="Table 8.3. Mean accuracy of two seeds, and the gain over vanilla in random "
+    "colours. Only the entry that was tuned on this test gains much.",
+    formats={"own colours": ".2f", "random colours": ".2f", "gain": "+.2f"},
+    mark=["gain"],
+)
 assert gain.idxmax() == "ReBias, tuned" and gain.max() > 0.05
 assert abs(gain["ReBias"]) < 0.08
 assert (gain[["LearnedMixin", "RUBi", "MS"]] < -0.03).all()
 assert means["random colours"].max() < plain.loc["control", "random colours"] - 0.1
 assert means.loc["LearnedMixin", "own colours"] < 0.3
-means.assign(**{"gain over vanilla": gain}).round(2)
 
 # %% [markdown]
-# The bars and the table give the mean of the seeds, each dot is one seed, and the dotted line is
-# the control. No method closes the gap. With its published settings ReBias stays close to vanilla,
-# and once tuned it is clearly ahead. **LearnedMixin, RUBi and MS all lose to plain training here.**
+# With its published settings ReBias stays close to vanilla. Once tuned it is ahead, but two seeds
+# of a setting that was picked on this very test are a hint, and no proof. **LearnedMixin, RUBi and
+# MS all lose to plain training here.**
 #
-# The table of pushes warned us about RUBi. MS has another difficulty: the colour is repeated in
+# Table 8.2 warned us about RUBi. MS has another difficulty: the colour is repeated in
 # every background pixel, so resampling a tenth of the values cannot hide it, though it can damage
 # the digit.
 #
@@ -407,9 +481,12 @@ follows = {
     name: np.mean(train.predict(models[name, 1], recoloured) == background)
     for name in ["vanilla", "LearnedMixin"]
 }
+for name, share in follows.items():
+    print(f"{name} names the colour's class in {share:.0%} of its answers")
 
+# %% tags=["hide-cell"]
+# Check: vanilla follows the colour, and LearnedMixin avoids it.
 assert follows["LearnedMixin"] < 0.08 and follows["vanilla"] > 0.3
-pd.Series(follows).round(2).to_frame("share of answers that name the colour")
 
 # %% [markdown]
 # A model that ignored colour would name it one time in ten. Vanilla does so far more often, and
@@ -419,7 +496,11 @@ pd.Series(follows).round(2).to_frame("share of answers that name the colour")
 #
 # The live experiment is tiny, with only about 400 conflicting images. A [recorded
 # run](../book/long-runs.md) uses all 60,000 training digits and the 10,000 test digits, at the
-# four rates that Bahng and colleagues published. It is still a much smaller experiment than theirs:
+# four rates that Bahng and colleagues published. It is still a much smaller experiment than theirs,
+# with smaller images and networks and a sixteenth of the epochs. The network was chosen in trials
+# that may flatter ReBias.
+#
+# <details><summary>How our run differs from the published one</summary>
 #
 # | | Published | Our recorded run |
 # |---|---|---|
@@ -437,25 +518,22 @@ pd.Series(follows).round(2).to_frame("share of answers that name the colour")
 # sinking to a guess. Those trials scored every method in random colours, and ReBias did better with
 # this network than with the other that we tried, so the choice may flatter it. The methods' own
 # settings were not tuned for this run.
+#
+# </details>
 
 # %%
 result = load_result("biased-mnist")
-runs = result.tables["models"].set_index(["rate", "method", "seed"]) * 100
 published = result.tables["published"].set_index("rate")
+runs = result.tables["models"].set_index(["rate", "method", "seed"]) * 100
 
+# %% tags=["hide-input"]
+# Draw the published accuracies beside ours.
 ceiling = runs.query("rate == 0.1")["random colours"].mean()  # the control
 biased_runs = runs.query("rate > 0.1")
-scores = biased_runs["random colours"].groupby(["rate", "method"], sort=False)
-ours, spread = scores.mean().unstack(), scores.std().unstack()
+paired = biased_runs["random colours"].unstack("method", sort=False)
+ours, spread = paired.groupby("rate").mean(), paired.groupby("rate").std()
 
-# %% tags=["hide-input"]
-cells = ours.map("{:.1f}".format) + spread.map(" ± {:.1f}".format)
-both = {"ours": cells, "published": published.astype(str)}
-print(f"Per cent right in random colours. Control: {ceiling:.1f}")
-pd.concat(both).swaplevel().sort_index().fillna("–").rename_axis(["rate", ""])
-
-# %% tags=["hide-input"]
-figure, panels = plt.subplots(1, 2, figsize=(6.2, 3.0), sharey=True)
+figure, panels = plt.subplots(1, 2, figsize=(5.8, 3.2), sharey=True)
 sources = {"Published": published.loc[ours.index], "Our smaller run": ours}
 for axes, (title, table) in zip(panels, sources.items(), strict=True):
     table = table.sort_index().rename(index=str)
@@ -465,19 +543,31 @@ for axes, (title, table) in zip(panels, sources.items(), strict=True):
     axes.margins(x=0.1)
 panels[0].set_ylabel("per cent right in random colours")
 figure.legend(
-    *panels[1].get_legend_handles_labels(), loc="outside upper center", ncols=5
+    *panels[1].get_legend_handles_labels(), loc="outside upper center", ncols=3
 )
 plots.show(
     figure,
     "Accuracy in random colours against the rate, as published and in our run. In both, "
     "every method falls as the rate rises. Ours are lower, except at the "
     "highest rate, where nearly all are close to a guess.",
+    caption="Figure 8.4. The rarer the conflicting images, the worse every method does. "
+    "Except at the highest rate, our small networks score well below the published ones.",
 )
 
 # %% tags=["hide-input"]
-paired = biased_runs["random colours"].unstack("method")
-lead = paired.sub(paired["vanilla"], axis=0)
+# List our means, with their spread over seeds.
+cells = (ours.map("{:.0f}".format) + spread.map("\xa0±\xa0{:.0f}".format)).T
+plots.show_table(
+    cells.rename(columns=str).rename_axis(index=None),
+    caption="Table 8.4. Our run: per cent right in random colours, as the mean and "
+    f"standard deviation of three seeds. The control gets {ceiling:.0f}.",
+    mark=ours.T.eq(ours.T.max()).rename(columns=str),
+)
 
+# %% tags=["hide-cell"]
+# Check: each method's gain over vanilla, seed by seed.
+lead = paired.sub(paired["vanilla"], axis=0)
+print(lead.drop(columns="vanilla").round(1).to_string())
 assert (ours["vanilla"] < ceiling - 40).all()
 shortfall = published - ours[published.columns]
 assert (shortfall.drop(0.999) > 0).all(axis=None)
@@ -490,14 +580,13 @@ assert gains["RUBi"].abs().max() < 3
 assert (lead.loc[0.99, "LearnedMixin"] > 0).all()
 assert gains["LearnedMixin"].drop(0.99).max() < 1
 assert biased_runs.xs("LearnedMixin", level="method")["own colours"].max() < 20
+print(biased_runs["own colours"].groupby("method").max().round().to_string())
 
 # %% [markdown]
-# The table gives the mean and standard deviation of three seeds, and the figure the means. Vanilla
-# falls for the colour at every rate. Our scores are below the published ones, except vanilla's at
-# 0.999, a rate at which all but ReBias are close to a guess. ReBias beats vanilla with every seed
-# at every rate, though by far less than its published gain at 0.997. RUBi gains little or nothing,
-# and MS loses with every seed. LearnedMixin gains more than a point only at 0.99, and again gets
-# most digits in their own colours wrong.
+# Vanilla falls for the colour at every rate. At 0.999, all but ReBias are close to a guess. ReBias
+# beats vanilla with every seed at every rate, though by far less than its published gain at 0.997.
+# RUBi gains little or nothing, and MS loses with every seed. LearnedMixin gains more than a point
+# only at 0.99, and again gets most digits in their own colours wrong.
 #
 # ## Using the methods yourself
 #
@@ -513,18 +602,19 @@ assert biased_runs.xs("LearnedMixin", level="method")["own colours"].max() < 20
 #
 # If the run is killed, the same script goes on from the last finished epoch, to the result that it
 # would have had unbroken. It refuses a checkpoint from other settings, data or starting weights.
-# This is tested with one and two CPU processes. **It is untested on a GPU, and across machines.**
+# This is tested with one and two CPU processes. [Image runs](../book/image-runs.md) says what has
+# run on a GPU.
 #
 # ## What this shows, and what it does not
 #
 # A biased model lets you describe a shortcut by an architecture instead of a list of features. It
 # gives no guarantee: none of these losses bounds $c(\theta)$, so measure that afterwards, as
-# [chapter 13](13_audit_your_model.ipynb) does.
+# chapter 13 does.
 #
 # - **Score both kinds of image.** One score in random colours hides LearnedMixin's failure, because
 #   only a tenth of those images are aligned.
 # - **Our $g$ was ideal.** It could see all of the shortcut and none of the shape. A texture network
-#   on photographs sees some of both. [Chapter 9](09_imagenet.ipynb) tries that.
+#   on photographs sees some of both. Chapter 9 tries that.
 # - **Small experiments rank methods badly.** The order changed between our two runs, and differs
 #   from the published one. Our networks are small and briefly trained, so our results do not refute
 #   the published ones. They do show that the gains are not automatic.
@@ -533,7 +623,7 @@ assert biased_runs.xs("LearnedMixin", level="method")["own colours"].max() < 20
 #
 # **Exercise 8.1.** Let $m = \mathrm{sigmoid}(o)$ be RUBi's mask and $p = \mathrm{softmax}(z \odot
 # m)$. Find the push on the right class's logit, $-\partial L / \partial z_y$, and use it to explain
-# RUBi's row in the table of pushes.
+# RUBi's row in Table 8.2.
 #
 # <details><summary>Solution</summary>
 #
@@ -546,7 +636,10 @@ assert biased_runs.xs("LearnedMixin", level="method")["own colours"].max() < 20
 # </details>
 
 # %% tags=["hide-cell"]
-assert np.allclose(push.loc["RUBi"], 0.9 * torch.tensor([4.0, -4.0]).sigmoid().numpy())
+# Solution 8.1: the formula gives RUBi's row.
+by_hand = 0.9 * torch.tensor([4.0, -4.0]).sigmoid().numpy()
+print(f"aligned {by_hand[0]:.3f}, conflicting {by_hand[1]:.3f}")
+assert np.allclose(push.loc["RUBi"], by_hand)
 
 # %% [markdown]
 # **Exercise 8.2.** At rate 1 there are no conflicting images. Can ReBias make $f$'s features
@@ -574,8 +667,8 @@ assert np.allclose(push.loc["RUBi"], 0.9 * torch.tensor([4.0, -4.0]).sigmoid().n
 # </details>
 
 # %% tags=["hide-cell"]
+# Solution 8.3: HSIC at three widths.
 by_width = {w: train.hsic(u, u**2, widths=(w, w)).item() for w in [1e-5, 1.0, 100.0]}
 assert max(by_width[1e-5], by_width[100.0]) < by_width[1.0] / 50
-pd.Series(by_width).round(4).rename(index=str).to_frame("HSIC").rename_axis(
-    columns="width"
-)
+for width, value in by_width.items():
+    print(f"width {width:g}: HSIC {abs(value):.4f}")

@@ -9,8 +9,12 @@
 #
 # In earlier chapters we planted the shortcut ourselves, so we could switch it off and count the
 # damage. Nobody planted this one, and no column of the data holds it. So this chapter asks: *how
-# can we measure a shortcut that we cannot switch off, and do the remedies still work on real
-# photographs?*
+# can we measure a shortcut that we cannot switch off, and what would it take to judge the remedies
+# on real photographs?*
+#
+# The first half builds three scores on toy images, where we know the truth. The second half applies
+# them to photographs, with networks that are too small and too briefly trained to judge the
+# methods. It shows how such a comparison is made and read, and does not name a winner.
 
 # %% tags=["install", "hide-input"]
 # Installs the book's package where it is missing, as on Colab.
@@ -50,13 +54,14 @@ plots.use_style()
 # ## Texture as a shortcut
 #
 # We first build the scores in a small world where we know the truth. It has the circles (label 0)
-# and triangles (label 1) of [chapter 1](01_shortcut_problem.ipynb), now with stripes in place of
+# and triangles (label 1) of chapter 1, now with stripes in place of
 # colour. In training, the stripes run across every circle and down every triangle. In the
 # validation set one image in twenty has the other stripes, as a real test set holds a few odd
 # cases. In the **cue-conflict** set every image has them, like the cat in the elephant's skin.
 
 
-# %%
+# %% tags=["hide-input"]
+# Lay stripes over grey images: across for texture 0, and down for texture 1.
 def striped(grey, texture, seed):
     rng = np.random.default_rng(seed)
     place = np.mgrid[:28, :28][texture] + rng.integers(3, size=(len(grey), 1, 1))
@@ -64,6 +69,7 @@ def striped(grey, texture, seed):
     return (grey + 0.35 * stripes + rng.normal(0, 0.05, grey.shape)).astype("float32")
 
 
+# %%
 shapes, y_train = make_shapes(1500, seed=0)
 new_shapes, y = make_shapes(1000, seed=1)
 texture = shortcut_colours(y, rate=0.95, seed=1)  # never shown to a model or a score
@@ -74,8 +80,9 @@ X_conflict = striped(new_shapes, 1 - y, seed=2)
 
 
 # %% tags=["hide-input"]
+# Draw some training images and some cue-conflict images.
 def draw_rows(rows):
-    figure, panels = plt.subplots(len(rows), 8, figsize=(6, 0.72 * len(rows)))
+    figure, panels = plt.subplots(len(rows), 8, figsize=(5.6, 0.68 * len(rows)))
     for row, (name, X) in zip(panels, rows.items(), strict=True):
         for axes, image in zip(row, X, strict=True):
             axes.imshow(image[0], cmap="gray")
@@ -93,12 +100,13 @@ plots.show(
     draw_rows({"training": examples, "cue\nconflict": four_of_each(X_conflict, y)}),
     "Two rows of four circles and four triangles. In training the circles have "
     "horizontal stripes and the triangles vertical ones. In cue conflict they swap.",
+    caption="Figure 9.1. The same two shapes and the same two textures, paired the "
+    "opposite way.",
 )
 
 # %% [markdown]
-# The rows have the same two shapes and the same two textures, paired the opposite way. We train a
-# small network on the upper row and measure its **standard accuracy**, the share of validation
-# images that it gets right.
+# We train a small network on the upper kind, and measure its **standard accuracy**: the share of
+# validation images that it gets right.
 
 
 # %% tags=["tolerance-0.03"]
@@ -112,8 +120,6 @@ def trained(method, seed):
 model = trained(train.Vanilla(), seed=0)
 predicted = train.predict(model, X_val)
 standard = images.accuracy(y, predicted)
-
-assert standard.value > 0.9
 standard
 
 # %% [markdown]
@@ -131,12 +137,14 @@ standard
 
 # %% tags=["tolerance-0.05"]
 answers = train.predict(model, X_conflict)
-by_shape, by_texture = np.sum(answers == y), np.sum(answers == 1 - y)
 bias = images.shape_bias(shape=y, texture=1 - y, predicted=answers)
-
-assert np.isclose(bias.value, by_shape / (by_shape + by_texture))
-assert bias.value < 0.05
 bias
+
+# %% tags=["hide-cell"]
+# Check: a good standard accuracy, and next to no shape bias, as (9.1) gives it.
+by_shape, by_texture = np.sum(answers == y), np.sum(answers == 1 - y)
+assert np.isclose(bias.value, by_shape / (by_shape + by_texture))
+assert standard.value > 0.9 and bias.value < 0.05
 
 # %% [markdown]
 # The network goes by the stripes. This is the most direct test, but somebody has to make the
@@ -146,8 +154,13 @@ bias
 #
 # A validation set holds a few images whose texture is unusual for their class. If we could find
 # them, we could give them more weight. For that we need a description of texture that ignores
-# shape. Pass the image through the first layers of some network, and let $a_i(u)$ be the output of
-# its $i$-th filter, or *channel*, at position $u$. The **Gram matrix**
+# shape.
+#
+# Imagine two small filters, one that responds to stripes across and one to stripes down. Slide each
+# over the image, and add up its squared responses. One sum is large and the other small, and which
+# is which does not depend on the outline. Real textures need more filters, and also their products.
+# So pass the image through the first layers of some network, and let $a_i(u)$ be the output of its
+# $i$-th filter, or *channel*, at position $u$. The **Gram matrix**
 #
 # $$
 # \mathrm{Gram}_{ij} = \sum_u a_i(u)\, a_j(u) \tag{9.2}
@@ -163,27 +176,38 @@ X_rgb = torch.tensor(X_val).expand(-1, 3, -1, -1)  # the layers expect three col
 a = layers(X_rgb).detach().flatten(2)  # image, channel, position
 gram = (a @ a.mT).flatten(1)
 features = (gram / gram.norm(dim=1, keepdim=True)).numpy()
-assert np.allclose(features, images.texture_features(X_rgb, layers), atol=1e-5)
-
 cluster = images.texture_clusters(features, clusters=2, repeats=1)[0]
-assert (cluster == texture).all() or (cluster != texture).all()
 
 # %% [markdown]
-# The two clusters are exactly the two kinds of stripes, found without a texture label. A class and
-# a cluster together make a **cell**. Here is the network's accuracy in each.
+# A class and a cluster together make a **cell**. Let us see what the four cells hold, and how the
+# network does in each.
 
-# %% tags=["tolerance-0.1"]
+# %% tags=["hide-input", "tolerance-0.1"]
+# Draw each cell's first images, with its size and the network's accuracy.
 right = pd.DataFrame({"class": y, "cluster": cluster, "right": predicted == y})
 cells = right.groupby(["class", "cluster"])["right"].agg(images="size", accuracy="mean")
 cells = cells.reset_index().sort_values(["class", "images"], ascending=[True, False])
+members = {
+    f"{size} images\n{share:.0%} right": X_val[(y == label) & (cluster == k)][:8]
+    for label, k, size, share in cells.itertuples(index=False)
+}
+plots.show(
+    draw_rows(members),
+    "Four rows of eight images: circles with horizontal stripes, circles with vertical "
+    "ones, triangles with vertical stripes, and triangles with horizontal ones.",
+    caption="Figure 9.2. One row for each cell. The clusters are the two kinds of stripes, "
+    "found without a texture label. The network fails in the two small cells.",
+)
 
+# %% tags=["hide-cell"]
+# Check: our features are the package's, and the clusters are exactly the textures.
+assert np.allclose(features, images.texture_features(X_rgb, layers), atol=1e-5)
+assert (cluster == texture).all() or (cluster != texture).all()
 is_small = cells["images"] < 100
 assert cells[is_small]["accuracy"].max() < 0.1
 assert cells[~is_small]["accuracy"].min() > 0.9
-cells.drop(columns="cluster").set_index("class").round(2)
 
 # %% [markdown]
-# Each class has a large cell, where the network is right, and a small one, where it is wrong.
 # Standard accuracy counts every image once, so the large cells drown out the small. The **weighted
 # accuracy** of [Bahng and colleagues](../book/bibliography.md) counts every cell once:
 #
@@ -196,11 +220,13 @@ cells.drop(columns="cluster").set_index("class").round(2)
 
 # %% tags=["tolerance-0.05"]
 weighted = images.weighted_accuracy(y, predicted, cluster)
+weighted
 
+# %% tags=["hide-cell"]
+# Check: it is the mean of (9.3), about a half, with a much wider interval.
 assert np.isclose(weighted.value, cells.query("images >= 10")["accuracy"].mean())
 assert abs(weighted.value - 0.5) < 0.05
 assert weighted.high - weighted.low > 3 * (standard.high - standard.low)
-weighted
 
 # %% [markdown]
 # The same predictions now score like a coin. The price is a much wider interval, because half of
@@ -212,9 +238,9 @@ weighted
 #
 # - **Change the data.** *StylisedIN* trains on the photographs together with copies that have been
 #   repainted in the styles of random paintings. This is augmentation, as in
-#   [chapter 6](06_synthetic_remedies.ipynb).
+#   chapter 6.
 # - **Build a model that sees only texture**, and steer the main model away from it. LearnedMixin,
-#   RUBi and ReBias, from [chapter 8](08_debiasing.ipynb), do this. Their biased model here is
+#   RUBi and ReBias, from chapter 8, do this. Their biased model here is
 #   *BagNet-18*: a ResNet-18, the usual 18-layer image network, cut down so that each of its
 #   features sees only a tiny patch.
 # - **Assume nothing.** Minimum supervision (MS) resamples the pixels that the model leans on most.
@@ -225,6 +251,7 @@ weighted
 # never report it under that name.
 
 # %% tags=["hide-input"]
+# Draw what the stand-in makes of the training images.
 changed = train.RandomTexture().retexture(
     torch.tensor(examples), np.random.default_rng(0)
 )
@@ -232,38 +259,49 @@ plots.show(
     draw_rows({"training": examples, "random\ntexture": changed.numpy()}),
     "Eight striped shapes above their changed copies. The outlines are the same, but "
     "some are now dark on light, and the stripes' direction no longer follows the shape.",
+    caption="Figure 9.3. The outlines survive, while the stripes no longer go with them.",
 )
 
 # %% [markdown]
-# The outlines survive, while the stripes no longer go with the shape. We try the stand-in on half
-# of each batch, which matches StylisedIN's mix of originals and copies, and on the whole batch.
+# We try the stand-in on half of each batch, which matches StylisedIN's mix of originals and copies,
+# and on the whole batch.
 
-# %% tags=["tolerance-0.15"]
-rows = []
-for name, share in {"vanilla": 0.0, "half changed": 0.5, "all changed": 1.0}.items():
-    for seed in range(3):
-        model = trained(train.RandomTexture(share=share), seed)
-        on_val, on_conflict = (train.predict(model, X) for X in (X_val, X_conflict))
-        measured = [
-            images.accuracy(y, on_val),
-            images.weighted_accuracy(y, on_val, cluster),
-            images.shape_bias(y, 1 - y, on_conflict),
-        ]
-        rows.append([name, *(score.value for score in measured)])
 
-toy = pd.DataFrame(rows, columns=["", "standard", "weighted", "shape bias"])
-toy = toy.groupby("", sort=False).agg(["min", "max"]).rename_axis(None)
+# %%
+def three_scores(method, seed):
+    model = trained(method, seed)
+    on_val, on_conflict = train.predict(model, X_val), train.predict(model, X_conflict)
+    return {
+        "standard": images.accuracy(y, on_val).value,
+        "weighted": images.weighted_accuracy(y, on_val, cluster).value,
+        "shape bias": images.shape_bias(y, 1 - y, on_conflict).value,
+    }
 
-assert toy.loc["all changed"].min() > 0.8
-assert toy.loc["half changed", ("shape bias", "max")] < 0.5
-assert toy["standard"].min(axis=None) > 0.85
-toy.round(2)
+
+shares = {"vanilla": 0.0, "half changed": 0.5, "all changed": 1.0}
+toy = {
+    (name, seed): three_scores(train.RandomTexture(share=share), seed)
+    for name, share in shares.items()
+    for seed in range(3)
+}
+
+# %% tags=["hide-input", "tolerance-0.15"]
+# List the lowest and the highest score of the three seeds.
+by_method = pd.DataFrame(toy).T.groupby(level=0, sort=False)
+lowest, highest = by_method.min(), by_method.max()
+plots.show_table(
+    lowest.map("{:.2f}".format) + highest.map(" to {:.2f}".format),
+    caption="Table 9.1. The range over three seeds. Only changing every image cures the "
+    "network, and standard accuracy hardly shows it.",
+    mark=["all changed"],
+)
+assert lowest.loc["all changed"].min() > 0.8
+assert highest.loc["half changed", "shape bias"] < 0.5
+assert lowest["standard"].min() > 0.85
 
 # %% [markdown]
-# The table gives the lowest and the highest of three seeds. Changing every image cures the network.
-# Changing half of them does not, at least in so short a training: the stripes are still a perfect
-# cue on the untouched half, and the network keeps following them. Standard accuracy is high in all
-# three rows, and the other two scores tell the cure from the failure far more clearly.
+# Changing half of the images is not enough, at least in so short a training. The stripes are still
+# a perfect cue on the untouched half, and the network keeps following them.
 #
 # ## The published experiment
 #
@@ -275,14 +313,20 @@ toy.round(2)
 # ways than the training set, complete the picture. [ImageNet-A](../book/bibliography.md) holds
 # photographs that fool ordinary networks, and [ImageNet-Sketch](../book/bibliography.md) holds
 # black-and-white drawings.
-#
-# This is the paper's Table 1, **as published**, in per cent.
 
 # %% tags=["hide-input"]
+# List the paper's results.
 published = IMAGENET
+short = published.rename(columns={"ImageNet-A": "A", "ImageNet-Sketch": "Sketch"})
+plots.show_table(
+    short,
+    caption="Table 9.2. The paper's results **as published**, in per cent, with the best "
+    "of each column in bold. A and Sketch are the two shifted sets.",
+    formats=".1f",
+    mark=short == short.max(),
+)
 assert published.idxmax().tolist() == ["MS", "MS", "ReBias", "MS"]
 assert (published.loc["MS"] - published.loc["ReBias"]).abs().max() < 1.2
-published
 
 # %% [markdown]
 # MS is best in three columns of four, without being told about texture. But it is never much more
@@ -297,11 +341,19 @@ published
 # 64 × 64 pixels, which can fill seven of the nine classes. It has the stand-in in place of
 # StylisedIN, and adds the random-feature control for MS.
 #
+# <div class="admonition warning">
+#
+# **These networks are too small and too briefly trained to judge the methods.** They have a quarter
+# of the published width, and train for less than a seventh of the epochs. A remedy makes the
+# training task harder, so a short run can count against one that would win a long run.
+#
+# </div>
+#
 # The next cell is the chapter's one switch. Leave it to read our recorded run. `"tiny-imagenet"`
 # downloads the photographs and trains everything again, on a GPU if there is one. `"imagenet"`
 # runs the published protocol on your own copy in `DATA`. Both continue from their checkpoints if
 # interrupted. [Image runs](../book/image-runs.md) gives the folder layout, and says how to add the
-# shifted sets and use several GPUs. We had no GPU, so **the GPU path is untested**.
+# shifted sets and use several GPUs. On a GPU we have made only short trials.
 
 # %%
 RUN = "recorded"  # or "tiny-imagenet", or "imagenet"
@@ -317,6 +369,7 @@ else:
     result = load_result(f"{RUN}.json")
 
 # %% tags=["hide-input"]
+# Set the run's size beside the published one.
 names = {
     "size": "pixels a side",
     "width": "ResNet's width",
@@ -331,22 +384,28 @@ settings, cost = result.settings, result.tables["training"]
 minutes = cost["processor seconds"].sum(skipna=False) / 60
 print(f"{sum(settings['training_images']):,} training images, {len(cost)} networks")
 print(f"{minutes:.0f} processor minutes in all; device: {settings['device']}")
-both = {"published protocol": vars(Protocol()), "this run": settings}
-pd.DataFrame(both).loc[list(names)].rename(index=names)
+both = {"published": vars(Protocol()), "this run": settings}
+plots.show_table(
+    pd.DataFrame(both).loc[list(names)].rename(index=names),
+    caption="Table 9.3. The two experiments. A width is the number of channels in a "
+    "network's first stage.",
+    formats="g",
+    mark=["pixels a side", "ResNet's width", "epochs"],
+)
 
 # %% [markdown]
-# The width is the number of channels in a network's first stage. We chose it and the learning rate
-# in short trials, by vanilla's accuracy on a held-out tenth of the training images, and set the
-# image size and the epochs by the time that a laptop can spare. That last choice was not blind: we
-# had seen the scores of a shorter run at 32 pixels. Nothing was tuned for any other method, and
-# $\rho = 0.1$ was fixed beforehand. Training draws every class equally often.
+# We chose the width and the learning rate in short trials, by vanilla's accuracy on a held-out
+# tenth of the training images, and set the image size and the epochs by the time that a laptop can
+# spare. That last choice was not blind: we had seen the scores of a shorter run at 32 pixels.
+# Nothing was tuned for any other method, and $\rho = 0.1$ was fixed beforehand. Training draws
+# every class equally often.
 #
 # Our shifted sets differ too. `sketchy` holds quick line drawings of six classes. `cue-conflict`
-# holds Geirhos and colleagues' dogs, cats and birds in other textures, scored by shape. The table
-# gives the mean and the standard deviation over seeds, in per cent. Its last row is the most that a
-# model could score by giving every image the same answer.
+# holds Geirhos and colleagues' dogs, cats and birds in other textures, scored by shape. To see what
+# a score is worth, we add the most that a model could get by giving every image one answer.
 
 # %% tags=["hide-input"]
+# List every method's scores, above those of a single fixed answer.
 found = Predictions.from_tables(result.tables, settings["smallest_cell"])
 scores = result.tables["scores"]
 wanted = [*published.columns, "sketchy", "cue-conflict"]
@@ -367,11 +426,24 @@ def constant_score(score):
 
 
 constant = pd.Series({score: 100 * constant_score(score) for score in shown})
-table = means.map("{:.1f}".format) + spreads.map(" ± {:.1f}".format)
+table = means.map("{:.1f}".format) + spreads.map("\xa0±\xa0{:.1f}".format)
 table.loc["one answer"] = constant.map("{:.1f}".format)
-table.rename_axis(index=None, columns=None)
+table = table.rename_axis(index=None, columns=None)
+plots.show_table(
+    table[shown[:2]],
+    caption="Table 9.4. Per cent right on validation photographs: the mean and standard "
+    "deviation over seeds. Compare each row with the last.",
+    mark=["one answer"],
+)
+if shown[2:]:
+    plots.show_table(
+        table[shown[2:]],
+        caption="Table 9.5. The same networks on the shifted sets.",
+        mark=["one answer"],
+    )
 
 # %% tags=["hide-cell"]
+# Check: the networks learn the photographs, and little of it survives a shift.
 if RUN == "recorded":
     vanilla = means.loc["vanilla"]
     assert 2 * constant["standard"] < 65 < vanilla["standard"] < 70
@@ -379,7 +451,11 @@ if RUN == "recorded":
     assert (means["sketchy"] < constant["sketchy"] + 4).all()
     assert (means["cue-conflict"] < constant["cue-conflict"]).all()
     on_sketches = [found.answers["vanilla", seed, "sketchy"] for seed in result.seeds]
-    assert all(np.bincount(a).max() > len(a) / 2 for a in on_sketches)
+    favourite = [np.bincount(a).max() / len(a) for a in on_sketches]
+    print(
+        "Vanilla's commonest answer on sketches has the shares", np.round(favourite, 2)
+    )
+    assert min(favourite) > 0.5
 
 # %% [markdown]
 # From here on, the text describes the recorded run. Vanilla gets about two photographs in three
@@ -389,13 +465,12 @@ if RUN == "recorded":
 # sketches none does much better. Each vanilla network puts most of the sketches into one class, and
 # its score mainly says which class that was. **Little of their accuracy survives either shift.**
 #
-# ### Which differences exceed the noise?
+# ### Which differences are more than noise?
 #
 # Two things could have come out otherwise: the seeds, and the test images that we happen to have.
 # The ± above shows only the first. The run stores every prediction, so we can subtract vanilla from
 # each method seed by seed and image by image, and build a 95% interval that allows for both. A
-# difference **exceeds the noise**, or is *clear* in chapter 6's word, if its interval leaves out
-# zero.
+# difference is *clear*, as in chapter 6, if its interval leaves out zero.
 
 # %%
 others = [method for method in means.index if method != "vanilla"]
@@ -404,11 +479,12 @@ leads = 100 * pd.DataFrame(leads, index=["lead", "low", "high"]).T
 leads["clear"] = (leads["low"] > 0) | (leads["high"] < 0)
 
 # %% tags=["hide-input"]
+# Draw each method's lead over vanilla, beside the published lead.
 counterpart = {"sketchy": "ImageNet-Sketch", "random texture": "StylisedIN"}
 published_leads = published - published.loc["vanilla"]
 height = (len(shown) + 1) // 2
 figure, panels = plt.subplots(
-    height, 2, figsize=(6.4, 0.4 + 2.4 * height), sharey=True, squeeze=False
+    height, 2, figsize=(5.6, 0.4 + 2.2 * height), sharey=True, squeeze=False
 )
 for axes, score in zip(panels.flat, shown, strict=False):
     axes.axvline(0, color=plots.COLORS["vanilla"], linewidth=0.8)
@@ -420,13 +496,13 @@ for axes, score in zip(panels.flat, shown, strict=False):
         column = published_leads.get(counterpart.get(score, score), {})
         theirs = column.get(counterpart.get(method, method), np.nan)
         axes.plot(theirs, row + 0.3, "x", color=plots.COLORS["published"], ms=5)
-    axes.set(title=score, xlabel="lead over vanilla (points)")
+    axes.set(title=score, xlabel="lead (points)")
 for axes in panels.flat[len(shown) :]:
     axes.remove()
 panels[0, 0].set_yticks(range(len(others)), others)
 panels[0, 0].invert_yaxis()
 keys = {
-    "exceeds the noise": {"marker": "o"},
+    "clear": {"marker": "o"},
     "within the noise": {"marker": "o", "markerfacecolor": "white"},
     "published": {"marker": "x"},
 }
@@ -438,22 +514,26 @@ plots.show(
     figure,
     "One panel for each score. Each method's lead over vanilla is a dot with its 95% "
     "interval, beside a cross for the published lead.",
+    caption="Figure 9.4. Each method's lead over vanilla, with its 95% interval. Right of "
+    "the line is better. The crosses are the published leads, with StylisedIN's beside the "
+    "stand-in and ImageNet-Sketch's beside our sketches.",
 )
 
-# %% [markdown]
-# A filled dot exceeds the noise. The crosses are the published leads, with StylisedIN's beside the
-# stand-in and ImageNet-Sketch's beside our sketches. Here are the filled dots as numbers, and then
-# MS against its control.
-
 # %% tags=["hide-input"]
-leads[leads["clear"]].drop(columns="clear").round(1)
-
-# %% tags=["hide-input"]
+# Set MS against its control.
 over_control = {s: found.difference("MS", "random features", s) for s in shown}
 over_control = 100 * pd.DataFrame(over_control, index=["lead", "low", "high"]).T
-over_control.rename_axis(columns="MS over random features").round(1)
+plots.show_table(
+    over_control,
+    caption="Table 9.6. MS's lead over its control, in points, with the 95% interval. "
+    "Clear differences are in bold.",
+    formats="+.1f",
+    mark=(over_control["low"] > 0) | (over_control["high"] < 0),
+)
 
 # %% tags=["hide-cell"]
+# Check: which differences are clear.
+print(leads[leads["clear"]].drop(columns="clear").round(1).to_string())
 if RUN == "recorded":
     photographs = leads.loc[["standard", "weighted"]].swaplevel()
     assert (photographs["low"] < 0).all()
@@ -472,13 +552,12 @@ if RUN == "recorded":
     ]
 
 # %% [markdown]
-# On the photographs, **no method beats vanilla** by more than the noise. ReBias has the best mean,
-# with a lead of about the published size, but it cannot be told from vanilla, and nor can RUBi.
+# In this run, **no method clearly beats vanilla** on the photographs. ReBias has the best mean,
+# with a lead of about the published size, but its interval is far wider than that lead.
 # LearnedMixin loses by a wide margin, and the stand-in by a few points, as LearnedMixin and
-# StylisedIN do in the published table. **MS loses** by more than the noise, to vanilla and also to
-# its control. Resampling random pixels does no clear harm, so the harm comes from choosing them by
-# the gradient. On the shifted sets, the only differences that exceed the noise are two more losses
-# for LearnedMixin.
+# StylisedIN do in Table 9.2. **MS loses**, to vanilla and also to its control, so at this size the
+# harm comes from choosing pixels by the gradient. On the shifted sets, the only clear differences
+# are two more losses for LearnedMixin.
 
 # %% [markdown]
 # ### Shape bias, on very few images
@@ -489,38 +568,46 @@ if RUN == "recorded":
 # leaves the dogs, cats and birds that wear one another's textures.
 
 # %% tags=["hide-input"]
+# List the shape bias of each method's first network.
 if "cue-conflict" in found.labels:
     shape = found.labels["cue-conflict"]
     usable = np.sum((found.textures >= 0) & (found.textures != shape))
-    print(f"Usable images: {usable} of {len(shape)}. The models of seed 0:")
     biases = scores.query("score == 'shape bias'").set_index("method")
-    columns = ["value", "low", "high", "images"]
+    first = biases[biases["seed"] == result.seeds[0]].rename_axis(None)
+    plots.show_table(
+        first[["value", "low", "high", "images"]],
+        caption="Table 9.7. Shape bias with the first seed, and its 95% interval. Of "
+        f"{len(shape)} images only {usable} are usable, and a score rests on those where "
+        "the answer follows either cue.",
+        formats=".2f",
+        mark=["images"],
+    )
     assert RUN != "recorded" or (biases["high"] - biases["low"]).min() > 0.3
-    print(biases.query("seed == 0")[columns].rename_axis(None).round(2).to_string())
 
 # %% [markdown]
-# The last column counts the answers that follow either cue, and each score rests on those alone.
 # The intervals are far too wide to rank the methods. Nor are these values comparable with Geirhos
 # and colleagues', which come from 16 classes and 1,200 conflicting images.
 #
 # ## What this shows, and what it does not
 #
 # Weighted accuracy, shifted test sets and shape bias can each expose a shortcut that standard
-# accuracy hides. On the striped shapes, they did. On photographs, our run **does not reproduce**
-# the published advantage of MS, but it is too small to refute it.
+# accuracy hides. On the striped shapes, they did. On photographs, we did not see the published
+# advantage of MS, and **our run can neither confirm nor refute it**.
 #
-# - **The networks are undertrained.** A remedy makes the training task harder, which may cost
-#   most when training is short. The published networks were wider, and trained far longer.
+# - **The networks are small and undertrained.** Even vanilla is far below the published accuracy,
+#   and the order of the methods may change long before it gets there.
 # - **Small images have little texture.** Shrinking a photograph removes much of the fine pattern
 #   that the remedies are aimed at.
 # - **The noise is as large as the published gains.** With three seeds and a few hundred images in a
 #   set, a true lead of a point or so would go unnoticed.
-# - **Only vanilla was tuned**, and only a little. Another $\rho$ might suit MS better.
+# - **Only vanilla was tuned**, and only a little. Another $\rho$ might suit MS better. Our ReBias,
+#   RUBi and LearnedMixin also differ in details from their published code, which
+#   [Image runs](../book/image-runs.md) lists.
 #
 # For your own images, carry over the method: report a weighted or shifted score beside the standard
 # one, a trivial baseline beside both, and an interval for every difference that you claim.
-# [Chapter 13](13_audit_your_model.ipynb) audits an image model of your own. The next part, from
-# [chapter 10](10_data_bias.ipynb), holds the input still and questions the training set.
+# Chapter 13 audits an image model of your own. The next part, from
+# chapter 10, holds the input still and questions the training set.
 #
 # ## Exercises
 #
@@ -537,9 +624,11 @@ if "cue-conflict" in found.labels:
 # </details>
 
 # %% tags=["hide-cell"]
+# Solution 9.1: score the stripes themselves, on the aligned images alone.
 usual = texture == y
-follows_stripes = texture[usual]
-assert images.weighted_accuracy(y[usual], follows_stripes, cluster[usual]).value == 1
+fooled = images.weighted_accuracy(y[usual], texture[usual], cluster[usual])
+print(f"Weighted accuracy: {fooled.value:.2f}")
+assert fooled.value == 1
 
 # %% [markdown]
 # **Exercise 9.2.** A feature's **receptive field** is the part of the image that can affect it.
@@ -558,6 +647,7 @@ assert images.weighted_accuracy(y[usual], follows_stripes, cluster[usual]).value
 
 
 # %% tags=["hide-cell"]
+# Solution 9.2: count the columns of pixels that one feature has a gradient for.
 def receptive_field(build):
     before_pooling = torch.nn.Sequential(*list(build(classes=2, width=8).eval())[:-3])
     x = torch.randn(1, 3, 64, 64, generator=torch.Generator().manual_seed(0))
@@ -565,11 +655,12 @@ def receptive_field(build):
     return int(x.grad.abs().sum(dim=(0, 1, 2)).count_nonzero())
 
 
-assert receptive_field(train.bagnet18) == 5
-assert receptive_field(train.resnet18) == 64
+sides = [receptive_field(build) for build in (train.bagnet18, train.resnet18)]
+print(f"Pixels a side: BagNet {sides[0]}, ResNet {sides[1]}")
+assert sides == [5, 64]
 
 # %% [markdown]
-# **Exercise 9.3.** The figure makes many comparisons at once. If no method differed from vanilla,
+# **Exercise 9.3.** Figure 9.4 makes many comparisons at once. If no method differed from vanilla,
 # how many 95% intervals would you expect to leave out zero? Widen the intervals so that the chance
 # of even one such false alarm is at most 5%. Which differences remain?
 #
@@ -582,8 +673,61 @@ assert receptive_field(train.resnet18) == 64
 # </details>
 
 # %% tags=["hide-cell"]
+# Solution 9.3: the differences that survive the correction.
 level = 1 - 0.05 / len(leads)
 for score, method in leads.index:
     lead, low, high = found.difference(method, "vanilla", score, level=level)
     if low > 0 or high < 0:
         print(f"{method}, {score}: {100 * lead:+.1f} points")
+
+# %% [markdown]
+# ## A longer project
+#
+# **Project 9.1 (your own remedy, fairly judged).** Chapters 6 to 9 tried other people's remedies,
+# and most did less than was hoped. Invent one for the striped shapes, and find out whether it works
+# in a way that would convince a sceptic. Allow an afternoon. It needs no GPU.
+#
+# 1. **Write it** as a subclass of `train.Method`, whose `loss` turns a batch into a number. Say in
+#    one sentence what it knows of the shortcut: the spurious set, a biased model, or nothing.
+# 2. **Give it a control**, which does as much to the images but lacks your idea, as random features
+#    do for MS. Write down beforehand what result would prove you wrong.
+# 3. **Tune without the answers.** Make a second validation set with other seeds. Give your method,
+#    its control and vanilla three candidates each, and choose by weighted accuracy on that set.
+#    Leave `X_conflict` alone until the end.
+# 4. **Score** the chosen candidates with five seeds. Report all three scores, and each difference
+#    from vanilla and from the control with its interval, paired by seed as in chapter 7.
+# 5. **Audit** the best network. Take the two directions of stripes as the spurious set, and
+#    estimate $c$ as in chapter 5. Does error + $c$ cover its error on the cue-conflict images?
+# 6. **Try to break it.** Make the stripes twice as wide, or let a faint brightness give the label
+#    away instead. Run the same method with the same settings. What did it really know?
+#
+# Hand in one table, one figure, and a paragraph that says what you would claim and what not.
+#
+# <details><summary>A way to start</summary>
+#
+# Stripes turn when an image turns, while a circle stays a circle and a triangle a triangle. So turn
+# about half of each batch by a right angle. Its control turns them upside down, which moves as many
+# pixels and leaves the stripes' direction as it was. The cell below tries both with one seed.
+#
+# The remedy works and its control does not, so the credit goes to the idea. But it knows the
+# spurious set exactly. Expect it to survive wider stripes, and to do nothing against brightness.
+#
+# </details>
+
+
+# %% tags=["hide-cell", "tolerance-0.15"]
+# A start on Project 9.1: a remedy and its control.
+class Turn(train.Method):
+    def __init__(self, right_angles):
+        super().__init__()
+        self.right_angles = right_angles
+
+    def loss(self, model, x, y, rng):
+        chosen = torch.tensor(rng.random((len(x), 1, 1, 1)) < 0.5)
+        x = torch.where(chosen, x.rot90(self.right_angles, dims=(2, 3)), x)
+        return torch.nn.functional.cross_entropy(model(x), y)
+
+
+start = {"remedy": three_scores(Turn(1), 0), "control": three_scores(Turn(2), 0)}
+print(pd.DataFrame(start).round(2).to_string())
+assert start["remedy"]["shape bias"] > 0.7 > 0.2 > start["control"]["shape bias"]
