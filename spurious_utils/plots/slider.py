@@ -11,7 +11,7 @@ from spurious_utils.plots.style import rendered
 _SHOW_FRAME = (
     "const frames = this.closest('.frame-slider').querySelectorAll('img');"
     "frames.forEach((frame, i) => frame.style.display = i == this.value ? 'block' : 'none');"
-    "this.parentNode.querySelector('output').value = frames[this.value].dataset.value;"
+    "this.closest('label').querySelector('output').value = frames[this.value].dataset.value;"
     "this.ariaValueText = frames[this.value].dataset.value"
 )
 # Jupyter strips scripts from a notebook that it does not trust yet. The handle would be dead

@@ -62,7 +62,7 @@ class LinkToAnchors(SphinxPostTransform):
             if page == BIBLIOGRAPHY and not fragment and self.found.references:
                 anchor = cited(link.astext(), self.found.references)
                 if anchor is None:
-                    logging.getLogger(__name__).info(
+                    logging.getLogger(__name__).warning(
                         f"The link {link.astext()!r} fits no one reference. Add it to the "
                         "bibliography, or name it, as in bibliography.md#zech-2018.",
                         location=link,
