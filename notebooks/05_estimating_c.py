@@ -383,10 +383,11 @@ plots.show(
 # time axis. The report shows where the time went, by the clock: `rows` is the number still
 # undecided when each stage began.
 
-# %% tags=["nbval-ignore-output"]
+# %% tags=["hide-input", "nbval-ignore-output"]
+# List `report.stages`.
 plots.show_table(
     report.stages,
-    caption="Table 5.3. Each stage narrows the bracket, and leaves fewer rows for the next.",
+    caption="Table 5.3. Cheap stages settle most rows before the solver starts.",
     formats={"rows": ".0f", "c_lower": ".3f", "c_upper": ".3f", "seconds": ".2f"},
 )
 
@@ -508,10 +509,13 @@ plots.show(
 # exact. So the cutting ends, with either a flip or a proof. A forest's vote is a sum too, and
 # with more than two classes the same search runs against each rival class.
 #
-# Now free more columns, and compare. Given only `boosted.predict`, the audit cannot see the trees.
-# It then attacks with what is left: the two extreme corners, 20 random draws and 40 random corners.
+# Now also free the weekly hours from 30 to 50, then the survey weight `fnlwgt`, and then a capital
+# loss of up to 1,500. `audit(boosted, ...)` gives the exact value. Given only `boosted.predict`, it
+# cannot see the trees, and attacks with what is left: the two extreme corners, 20 random draws and
+# 40 random corners.
 
-# %% tags=["tolerance-0.02"]
+# %% tags=["hide-input", "tolerance-0.02"]
+# Free one column after another, and estimate c in three ways.
 ranges = {
     "age": (35, 65),
     "hours-per-week": (30, 50),
@@ -535,7 +539,7 @@ for count in range(1, 5):
 estimates = pd.DataFrame(estimates).T
 plots.show_table(
     estimates,
-    caption="Table 5.4. Each line frees one more column, and the bracket around c widens.",
+    caption="Table 5.4. Each line frees one more column. The cheap methods drift apart.",
     formats=".3f",
     mark=["exact c"],
 )
@@ -730,7 +734,7 @@ def disagreement(X):
 at_least = disagreement(targets[-0.9][0]) - disagreement(X_held)
 print(f"by the forest: {shifts[-0.9]:.2f}, by disagreement: {at_least:.2f}")
 for name, bound in bounds.items():
-    print(f"error + c + φ for the {name} network: {bound:.2f}")
+    print(f"bound, {name} network: {bound:.2f}")
 
 # %% tags=["hide-cell"]
 # Check: the forest missed the shift, and only one bound says anything.
@@ -800,8 +804,9 @@ plots.show(
 # in a box that is many thousands of times wider than a peak, they could hide the peak.
 #
 # The paper estimates $c(\theta)$ by an attack, and finds it a better guide to the target error than
-# $D_\Theta$. Here an attack did come close to the exact value, but $c$ was the tighter only for a
-# network that ignores the shortcut. Its lasting merit is that it can be proved.
+# $D_\Theta$. Here an attack came close to the exact value for the network, though not for the
+# trees. And $c$ was the tighter only for a network that ignores the shortcut. Its lasting merit is
+# that it can be proved.
 #
 # We tried one small network and one boosted model. And a guarantee covers only the set that you
 # name, so neither an unsuspected shortcut nor a shift in the core.
