@@ -8,8 +8,8 @@
 #
 # The book's first half keeps a model fixed and changes its input. Here the input stays fixed, and
 # we change the *training set*. In this half, "the paper" is that of
-# [Meyer, Albarghouthi and D'Antoni](../book/bibliography.md), who answer the lawyer with a proof.
-# You need nothing from the first half.
+# [Meyer, Albarghouthi and D'Antoni](../book/bibliography.md#meyer-2021), who answer the lawyer with
+# a proof. You need nothing from the first half.
 
 # %% tags=["install", "hide-input"]
 # Installs the book's package where it is missing, as on Colab.

@@ -257,8 +257,7 @@ def test_a_box_shows_that_it_scrolls_only_while_it_does(built):
         expect(page.locator(".scroll-hint")).to_be_visible()
         formula.evaluate("box => box.scrollLeft = box.scrollWidth")
         expect(formula).not_to_contain_class("more-right")
-        page.set_viewport_size({"width": 1900, "height": 800})
-        formula.evaluate("box => box.style.width = '1500px'")
+        formula.evaluate("box => box.style.fontSize = '5px'")
         expect(page.locator(".scroll-hint")).to_be_hidden()
 
 
