@@ -6,11 +6,11 @@
 # labels were unfair. *Which of the tree's decisions would stand whatever the truth is, and which
 # could a few rows overturn?*
 #
-# This chapter is a template. Change the settings cell, and run the rest. It ends with a table of
-# verdicts, groups and witnesses that you can save. Left alone, it runs on a built-in example.
+# This chapter is a template. Change the settings cell, and run the rest. It ends with tables of
+# verdicts and witnesses, and a page for a reviewer. Left alone, it runs on a built-in example.
 # Paragraphs that begin *In the example* describe the results on this page, and the rest holds for
-# your data too. [Chapter 10](10_data_bias.ipynb) explains the kinds of bias, and
-# [chapter 12](12_tighter_proofs.ipynb) the proofs, but you need neither to use it.
+# your data too. Chapter 10 explains the kinds of bias, and chapters 12 and 17 the proofs, but you
+# need none of them to use it.
 
 # %% tags=["install", "hide-input"]
 # Installs the book's package where it is missing, as on Colab.
@@ -35,6 +35,8 @@ if not all(map(find_spec, ["spurious_utils"])):
 # ## Your settings
 
 # %%
+from sklearn.tree import DecisionTreeClassifier
+
 from spurious_utils.data_bias import Between, Fake, Flip, Missing
 
 # A table, with one row for each case. With no train_file, the example is used.
@@ -48,10 +50,14 @@ groups = ["sex"]  # columns to compare verdicts by, ignored ones too, or None
 
 # How the true training set may differ from the file. Add up Missing, Flip and Fake.
 bias = Missing(fraction=0.002) + Flip(150, where={"sex": "Female"}, label="low")
-max_depth = 2
-work_limit = 2000  # raise it if many rows stay unknown
 
-save_to = None  # a folder, such as "verdicts", to save the tables in
+# What to certify: a plain tree of this depth, or else a learner from the table below.
+max_depth = 2
+learner = None  # such as DecisionTreeClassifier(max_depth=4, min_samples_leaf=20)
+time_limit = None  # seconds to spend, such as 300, if many rows stay unknown
+work_limit = None  # or steps, which give the same verdicts on any machine
+
+save_to = None  # a folder, such as "verdicts", to save the tables and the page in
 seed = 0
 
 # %% [markdown]
@@ -72,15 +78,30 @@ seed = 0
 # A good budget comes from evidence. If you recheck 200 random labels and find 2 wrong, about 1% are
 # wrong, and it could be 3%. If you have no evidence, a later section finds the budget at which each
 # decision gives way.
+#
+# The verdicts are about one learner, so name the one that you will use. Import it in the settings.
+#
+# | `learner =` | Bias | Verdicts |
+# |---|---|---|
+# | `DecisionTreeClassifier(max_depth=4)` | Any | Deep trees and large budgets leave some unknown |
+# | `RidgeClassifier()`, also after a scaler in a pipeline | `Flip` only | Exact |
+# | `PartitionEnsemble(any_classifier, parts=51)` | Any | Certified or unknown |
+#
+# A tree may also set `min_samples_leaf`, `min_samples_split`, `criterion` and a fixed
+# `class_weight`. A setting that the proofs do not cover is refused by name. `PartitionEnsemble`
+# comes from `spurious_utils.data_bias`, and chapter 17 helps you choose.
 
-# %%
+# %% tags=["hide-input"]
+# Import the rest, and set the style.
+from html import escape
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from sklearn.tree import DecisionTreeClassifier
+from IPython.display import display
+from sklearn.base import clone
 
 from spurious_utils import plots
 from spurious_utils.data import load_adult, read_table, write_table
@@ -103,6 +124,7 @@ pd.set_option("display.html.use_mathjax", False)
 
 
 # %% tags=["hide-input"]
+# Read the files, check the settings against them, and list the columns.
 def save_example(folder):
     adult = load_adult().frame.astype(object).replace("Unknown", "?")
     adult["income"] = np.where(adult.pop("label") == 1, "high", "low")
@@ -123,7 +145,8 @@ if is_example and test_file is not None:
 outputs = {}
 if save_to is not None:
     save_to = Path(save_to).expanduser()
-    outputs = {n: save_to / f"{n}.csv" for n in ("verdicts", "groups", "witnesses")}
+    saved = ["verdicts.csv", "groups.csv", "witnesses.csv"]
+    outputs = {n: save_to / n for n in [*saved, "certificate.html", "certificate.json"]}
     save_to.mkdir(parents=True, exist_ok=True)
 for file in [Path(f).expanduser() for f in (train_file, test_file) if f is not None]:
     if any(o.exists() and file.exists() and o.samefile(file) for o in outputs.values()):
@@ -174,7 +197,7 @@ y_train = training[label]
 
 roles = dict.fromkeys(ignore, "ignored") | dict.fromkeys(ids, "ID") | {label: "label"}
 print(f"{len(training):,} rows to train on, and {len(testing):,} to decide")
-pd.DataFrame(
+columns = pd.DataFrame(
     {
         "role": [roles.get(name, "") for name in names],
         "read as": ["numbers" if t.kind in "biuf" else "text" for t in training.dtypes],
@@ -182,6 +205,7 @@ pd.DataFrame(
         "empty": training.isna().sum(),
     }
 )
+plots.show_table(columns, caption="Table 14.1. Check how each column was read.")
 
 # %% [markdown]
 # ### Why we do not clean it
@@ -190,10 +214,11 @@ pd.DataFrame(
 # median. Do not. A certificate compares training sets that differ in a few rows, and a median
 # carries a change in one row into the others. Here, adding one row rewrites three:
 
-# %%
+# %% tags=["hide-input"]
+# Fill a column's gaps in two ways, before and after one row is added.
 hours = pd.Series([10, 10, 40, np.nan, np.nan, np.nan])
 one_more = pd.Series([*hours, 40])
-pd.DataFrame(
+filled = pd.DataFrame(
     {
         "median, before": hours.fillna(hours.median()),
         "median, after": one_more.fillna(one_more.median()),
@@ -201,12 +226,18 @@ pd.DataFrame(
         "fixed, after": one_more.fillna(-1),
     }
 )
+plots.show_table(
+    filled,
+    caption="Table 14.2. The last row is new. It changes the gaps that a median fills.",
+    formats=".0f",
+    mark=hours.isna().reindex(filled.index, fill_value=False),
+)
 
 # %% [markdown]
 # A certificate for the filled table would cover one added row, while the real pipeline saw four
 # rows change. A fixed value has no such effect. So `certify` takes the table as it is, and encodes
-# each cell by a rule that ignores the other rows. An empty number becomes a fixed value below all
-# others. A text column becomes a 0/1 column for each category, and being empty is one of them.
+# each cell by a rule that ignores the other rows. To a tree, an empty number is a fixed value below
+# all others. A text column becomes a 0/1 column for each category, and being empty is one of them.
 # [Your tables](../book/your-tables.md#text-and-empty-cells-in-a-certificate) has the details.
 #
 # ## Certify
@@ -215,46 +246,44 @@ pd.DataFrame(
 #
 # - **Certified**: every training set that the bias allows gives the same prediction, by a proof.
 # - **Refuted**: one of them gives another prediction. That training set is the row's *witness*.
-# - **Unknown**: neither was shown. Treat such a row as unsafe, or raise `work_limit`.
+# - **Unknown**: neither was shown. Treat such a row as unsafe, or set a `time_limit`.
 
 # %%
-result = certify(
-    X_train,
-    y_train,
-    X_test,
-    bias=bias,
-    max_depth=max_depth,
-    ignore=hidden,
-    work_limit=work_limit,
-    seed=seed,
-)
+if learner is None:
+    learner = DecisionTreeClassifier(max_depth=max_depth)
+options = {"bias": bias, "learner": learner, "ignore": hidden, "seed": seed}
+limits = {"time_limit": time_limit, "work_limit": work_limit}
+
+result = certify(X_train, y_train, X_test, **options, **limits)
 result
 
 # %% [markdown]
-# These verdicts are about one particular learner: scikit-learn's tree of this depth, with its other
-# settings left alone. `result.encode` gives the numbers that it sees, so we can fit it ourselves,
-# check that it makes the same predictions, and read it.
-
+# `result.model` is the fitted model that these verdicts are about, and the one to deploy. It is a
+# scikit-learn pipeline that takes your table as it is, with its text and its empty cells, and you
+# can store it with `pickle`. A model that you fit in another way has no certificate.
 
 # %%
-def fit_tree(X, y, random_state):
-    tree = DecisionTreeClassifier(max_depth=max_depth, random_state=random_state)
-    return tree.fit(result.encode(X), y)
-
-
-encoded_test = result.encode(X_test)
-tree = fit_tree(X_train, y_train, seed)
-assert (tree.predict(encoded_test) == result.prediction).all()
+predicted = result.model.predict(X_test)
+print(
+    f"It gives the prediction above for {np.mean(predicted == result.prediction):.0%} of rows."
+)
 
 
 # %% tags=["hide-input"]
-def print_tree(tree, node=0, indent=""):
+# Print the model if it is a tree, and its accuracy if the test rows have labels.
+def print_tree(model, node=0, indent=""):
+    tree = model[-1]
+    if not isinstance(tree, DecisionTreeClassifier):
+        return
     nodes = tree.tree_
     if nodes.feature[node] < 0:
         predicted = tree.classes_[nodes.value[node].argmax()]
         print(f"{indent}predict {predicted} ({nodes.n_node_samples[node]:,} rows)")
         return
-    name, threshold = encoded_test.columns[nodes.feature[node]], nodes.threshold[node]
+    name, threshold = (
+        model[0].get_feature_names_out()[nodes.feature[node]],
+        nodes.threshold[node],
+    )
     yes, no = nodes.children_left[node], nodes.children_right[node]
     column = {str(feature): feature for feature in features}.get(str(name))
     if column is None:  # A category's column, where 1 means yes.
@@ -265,10 +294,10 @@ def print_tree(tree, node=0, indent=""):
         question = f"{name} <= {threshold:.8g}" + " or empty" * X_train[column].hasnans
     for line, child in ((f"if {question}:", yes), ("else:", no)):
         print(indent + line)
-        print_tree(tree, child, indent + "    ")
+        print_tree(model, child, indent + "    ")
 
 
-print_tree(tree)
+print_tree(result.model)
 if label in testing and (known := testing[label].notna().to_numpy()).any():
     truth = testing[label].to_numpy()[known]
     accuracy, commonest = np.mean(result.prediction[known] == truth), y_train.mode()[0]
@@ -292,9 +321,14 @@ if label in testing and (known := testing[label].notna().to_numpy()).any():
 keys = testing[groups].astype(object).fillna("(empty)").reset_index(drop=True)
 keys.insert(len(groups), "prediction", result.prediction, allow_duplicates=True)
 by_group = result.by_group(keys)
-by_group.round(3)
+plots.show_table(
+    by_group.head(40),
+    caption="Table 14.3. The verdicts by group and prediction, for up to 40 groups.",
+    formats=".1%",
+)
 
 # %% tags=["hide-input"]
+# Draw the verdicts of the largest groups.
 largest = by_group[by_group["rows"].rank(method="first", ascending=False) <= 16]
 figure, axes = plt.subplots(figsize=(6, 1.3 + 0.35 * len(largest)))
 places, left = np.arange(len(largest)), np.zeros(len(largest))
@@ -314,7 +348,11 @@ axes.set_yticks(places, titles)
 axes.set(xlabel="% of the test rows", ylabel="group, prediction", xlim=(0, 100))
 axes.invert_yaxis()
 figure.legend(loc="outside lower center", ncols=4)
-plots.show(figure, "A bar for each of the largest groups, divided by verdict.")
+plots.show(
+    figure,
+    "A bar for each of the largest groups, divided by verdict.",
+    caption="Figure 14.1. A short blue bar marks a group with fragile decisions.",
+)
 
 # %% [markdown]
 # *In the example*, every "high" is certified, and the fragile decisions are all "low". Although the
@@ -322,19 +360,14 @@ plots.show(figure, "A bar for each of the largest groups, divided by verdict.")
 # tree, so what counts is whether a row lies near a threshold that can move, whoever's rows move it.
 
 # %% tags=["hide-cell"]
-# These checks back the text, and are skipped once you change a setting that they rest on.
+# Check: the text on the example. This is skipped once you change a setting that it rests on.
+assert (predicted == result.prediction).all()
 example_bias = (
     "Missing(fraction=0.002) + Flip(150, where={'sex': 'Female'}, label='low')"
 )
-settings = (is_example, repr(bias), max_depth, work_limit, groups, ignore)
-as_in_the_example = settings == (
-    True,
-    example_bias,
-    2,
-    2000,
-    ["sex"],
-    ["fnlwgt", "sex"],
-)
+settings = [is_example, repr(bias), repr(learner), *limits.values(), groups, ignore]
+example = [True, example_bias, "DecisionTreeClassifier(max_depth=2)", None, None]
+as_in_the_example = settings == [*example, ["sex"], ["fnlwgt", "sex"]]
 if as_in_the_example:
     certified = by_group["certified"]
     assert (certified[:, "high"] == 1).all()
@@ -344,7 +377,7 @@ if as_in_the_example:
 # ## Replay a witness
 #
 # A refutation needs no trust in our proofs. Take the first refuted row, apply its witness to the
-# training set, and fit the tree again. The table lists added rows first. A flipped or removed one
+# training set, and fit the model again. The table lists added rows first. A flipped or removed one
 # also has a `row`, its position among the training rows.
 
 # %%
@@ -353,19 +386,18 @@ witness = result.witness(refuted[0]) if len(refuted) else None
 if witness is None:
     print("No row was refuted, so there is nothing to replay.")
 else:
-    changed_tree = fit_tree(*witness.apply(X_train, y_train), witness.random_state)
-    before = result.prediction[refuted[0]]
-    after = changed_tree.predict(encoded_test)[refuted[0]]
-    assert after == witness.prediction != before
-    print(
-        f"Row {X_test.index[refuted[0]]} goes from {before} to {after}, under this tree:\n"
-    )
-    print_tree(changed_tree)
+    replay = clone(result.model).set_params(model__random_state=witness.random_state)
+    replay.fit(*witness.apply(X_train, y_train))
+    before, after = predicted[refuted[0]], replay.predict(X_test)[refuted[0]]
+    print(f"Row {X_test.index[refuted[0]]} goes from {before} to {after}.\n")
+    print_tree(replay)
 witness
 
 # %% tags=["hide-cell"]
+# Check: the replay gives the witness's class, and the example's witness is as described.
+assert witness is None or after == witness.prediction != before
 if as_in_the_example:
-    assert (tree.tree_.threshold - changed_tree.tree_.threshold).max() == 1
+    assert (result.model[-1].tree_.threshold - replay[-1].tree_.threshold).max() == 1
     added = witness.to_frame().query("change == 'add'")
     pairs = ["education", "education-num"]
     assert len(added[pairs].merge(X_train[pairs].drop_duplicates())) < len(added)
@@ -387,18 +419,10 @@ if as_in_the_example:
 
 # %%
 sample = np.random.default_rng(seed).permutation(len(X_test))[:200]
-budgets = find_budgets(
-    X_train,
-    y_train,
-    X_test.iloc[sample],
-    bias=bias,
-    max_depth=max_depth,
-    ignore=hidden,
-    work_limit=2 * work_limit,
-    seed=seed,
-)
+budgets = find_budgets(X_train, y_train, X_test.iloc[sample], **options, **limits)
 
 # %% tags=["hide-input"]
+# Draw the share of each verdict at every budget up to yours.
 top = budgets.largest_tried
 tried = np.array([budgets.verdict(budget) for budget in range(top + 1)])
 # This search has a limit of its own, so add what we already know at the full budget.
@@ -426,12 +450,13 @@ figure.legend(loc="outside lower center", ncols=4)
 plots.show(
     figure,
     "The share of each verdict as the budget grows from zero to the one that you set.",
+    caption="Figure 14.2. How the verdicts change on the way to your budget.",
 )
 
 # %% [markdown]
-# The certified share falls in steps, because rows in the same leaf tend to give way together. If a
-# step lies near your budget, your conclusion hangs on a number that you only estimated. A row that
-# is refuted at budget 0 depends on how the tree breaks a tie.
+# The certified share falls in steps for a tree, because rows in the same leaf tend to give way
+# together. If a step lies near your budget, your conclusion hangs on a number that you only
+# estimated. A row that is refuted at budget 0 depends on how the tree breaks a tie.
 #
 # ## The verdicts, to keep
 #
@@ -448,7 +473,8 @@ plots.show(
 # They hold rows of your data, so keep them as safe as the data. A cell such as `=1+1` is saved as
 # text, and a spreadsheet will not run it.
 
-# %%
+# %% tags=["hide-input"]
+# Build the three tables, and save them if save_to is set.
 report = pd.concat([testing[groups], result.to_frame()], axis=1)
 witnesses = result.witness_table()
 row_ids = [
@@ -458,24 +484,51 @@ witnesses.insert(
     2, training.index.name, np.array(row_ids, dtype=object), allow_duplicates=True
 )
 
-contents = {"verdicts": report, "groups": by_group, "witnesses": witnesses}
-for name, path in outputs.items():
-    write_table(contents[name], path)
-    print(f"Wrote {len(contents[name]):,} lines to {path.absolute()}")
+contents = {"verdicts.csv": report, "groups.csv": by_group, "witnesses.csv": witnesses}
 if not outputs:
     print("Nothing was saved. To keep these tables, set save_to.")
-report.head(10).astype(object).fillna("")
+for name in contents if outputs else ():
+    write_table(contents[name], outputs[name])
+    print(f"Wrote {len(contents[name]):,} lines to {outputs[name].absolute()}")
+plots.show_table(
+    report.head(10).astype(object).fillna(""),
+    caption="Table 14.4. The first lines of the verdicts.",
+)
+
+# %% [markdown]
+# ## A page for a reviewer
+#
+# A rate means nothing without its bias and its learner. `result.save` writes one HTML file that
+# states all three, with a fingerprint of the training rows and what the certificate does not cover.
+# It opens in any browser, without this package. The JSON form also holds every verdict and witness,
+# for a program to check.
+
+# %%
+with TemporaryDirectory() as scratch:
+    for name in ("certificate.json", "certificate.html"):
+        path = result.save(outputs.get(name, Path(scratch, name)), groups=keys)
+        if outputs:
+            print(f"Wrote {path.absolute()}")
+    page = path.read_text(encoding="utf-8")
+
+# %% tags=["hide-input"]
+# Show the saved page in a frame.
+frame = (
+    f'<iframe title="The saved certificate" sandbox srcdoc="{escape(page)}" '
+    'style="width: 100%; height: 36rem; border: 1px solid #999"></iframe>'
+)
+display({"text/html": frame, "text/plain": "The saved certificate."}, raw=True)
 
 # %% [markdown]
 # ## What this shows, and what it does not
 #
-# A certified row keeps its prediction under the bias that you named, for a tree of this depth on
-# these columns. That is all.
+# A certified row keeps its prediction under the bias that you named, for this learner on these
+# columns. That is all.
 #
 # - It does not say that the prediction is right or fair. If most labels share a prejudice, the tree
 #   learns it, and the certificate says that a few rows will not undo it.
-# - It does not cover a forest, a pruned or weighted tree, or a depth that you chose by trying
-#   several on this data. Other data might have led you to another depth.
+# - It does not cover another learner, or settings that you chose by trying several on this data.
+#   Other data might have led you to another depth.
 # - It does not cover wrong values in the other columns. For those, see exercise 14.2.
 #
 # ## Exercises
@@ -500,6 +553,7 @@ applicant = towns.tail(1)
 # </details>
 
 # %% tags=["hide-cell"]
+# Check: three flips, or six missing rows.
 for fear, needed in ((Flip(9), 3), (Missing(9, where={"town": "Ulm", "age": 30}), 6)):
     found = find_budgets(towns, repaid, applicant, bias=fear, max_depth=1)
     assert found.largest_certified + 1 == found.smallest_refuted == needed
@@ -519,6 +573,7 @@ for fear, needed in ((Flip(9), 3), (Missing(9, where={"town": "Ulm", "age": 30})
 # </details>
 
 # %% tags=["hide-cell"]
+# Check: the decisions for Kiel withstand two typos.
 typos = certify(towns, repaid, towns, bias=Missing(2) + Fake(2), max_depth=1)
 assert set(typos.verdict[:9]) == {"certified"}
 
@@ -535,6 +590,7 @@ assert set(typos.verdict[:9]) == {"certified"}
 # </details>
 
 # %% tags=["hide-cell"]
+# Check: an empty target certifies everything, with a warning.
 import warnings
 
 with warnings.catch_warnings(record=True) as caught:

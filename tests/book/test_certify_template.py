@@ -1,6 +1,7 @@
 """Chapter 14 as a reader uses it: other settings, other data, and the same code."""
 
 import csv
+import json
 
 import jupytext
 import matplotlib.pyplot as plt
@@ -8,13 +9,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import RidgeClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 from spurious_utils import plots
 from spurious_utils.data import read_table
-from spurious_utils.data_bias import Fake, Flip, Missing, certify
+from spurious_utils.data_bias import Fake, Flip, Missing, PartitionEnsemble, certify
 from tools import layout
 
 SITES = ["<b>x</b>", "=1+1", r"$\x{$"]
@@ -180,10 +183,32 @@ def test_a_withheld_target_whole_labels_and_the_home_folder(
 
 
 @pytest.mark.parametrize("setting", ["train_file", "test_file"])
-@pytest.mark.parametrize("name", ["verdicts.csv", "groups.csv", "witnesses.csv"])
+@pytest.mark.parametrize("name", ["verdicts.csv", "witnesses.csv", "certificate.json"])
 def test_an_input_is_never_replaced(run, patients, tmp_path, setting, name):
     content = patients["train_file"].read_bytes()
     (tmp_path / name).write_bytes(content)
     with pytest.raises(ValueError, match="would replace your"):
         run(**patients | {setting: tmp_path / name}, save_to=tmp_path / "out" / "..")
     assert (tmp_path / name).read_bytes() == content
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "learner",
+    [
+        DecisionTreeClassifier(max_depth=2, min_samples_leaf=20, criterion="entropy"),
+        RidgeClassifier(),
+        PartitionEnsemble(HistGradientBoostingClassifier(max_iter=5, min_samples_leaf=3), 9),
+    ],
+)
+def test_any_learner_runs_through_to_the_saved_page(run, patients, tmp_path, learner):
+    done = run(**patients, groups="sex", bias=Flip(2), learner=learner, save_to=tmp_path)
+    direct = certify(
+        done["X_train"], done["y_train"], done["X_test"], bias=Flip(2), learner=learner
+    )
+    record = json.loads((tmp_path / "certificate.json").read_text("utf-8"))
+    assert [row["verdict"] for row in record["rows"]] == direct.verdict.tolist()
+    assert record["learner"]["steps"][-1]["class"] == type(learner).__name__
+    certified = record["counts"]["certified"]
+    assert 0 < certified < len(direct.verdict)
+    assert f"{certified} of " in (tmp_path / "certificate.html").read_text("utf-8")

@@ -16,6 +16,8 @@ from spurious_utils.data_bias.witness import Witness
 
 # One step of work: test rows times training rows times rival classes.
 _CELLS_IN_A_STEP = 2_000_000
+# However few the training rows are, a rival costs as much time as this many more.
+_OVERHEAD_IN_ROWS = 2_000
 
 
 class _Attack(NamedTuple):
@@ -44,7 +46,7 @@ class RidgeProver:
         if not moves:
             return verdicts
         removals = {label: self._remove_class(label, moves) for label in set(self.predicted[rows])}
-        cells = len(self.X) * (len(self.train.classes) - 1)
+        cells = (len(self.X) + _OVERHEAD_IN_ROWS) * (len(self.train.classes) - 1)
         size = max(1, _CELLS_IN_A_STEP // cells)
         for start in range(0, len(rows), size):
             if proof.exhausted:
