@@ -23,8 +23,8 @@ MAY_IMPORT = {
     "experiments": {"data", "groups", "theory", "data_bias", "shortcuts", "train", "images"},
     "__main__": {"experiments"},
 }
-# The style imports nothing of ours, so a result that draws itself may use it.
-STYLE = "spurious_utils.plots.style"
+# The style and its helpers import nothing else of ours, so a result that draws itself may use them.
+STYLE = ("spurious_utils.plots.style", "spurious_utils.plots._")
 NEED_TORCH = ["train", "images"]
 WITHOUT_TORCH = """
 import sys
@@ -68,7 +68,8 @@ def test_imports_run_one_way():
         if wrong := public - MAY_IMPORT.get(path[0], set()) - {path[0]}:
             backwards["/".join(path)] = wrong
     assert backwards == {}
-    assert parts_imported((PACKAGE / "plots" / "style.py").read_bytes(), STYLE) == set()
+    for file in [PACKAGE / "plots" / "style.py", *PACKAGE.glob("plots/_[!_]*.py")]:
+        assert parts_imported(file.read_bytes(), "spurious_utils.plots") == set()
 
 
 def import_order(package):
