@@ -20,7 +20,7 @@ PROSE = r"""**Lemma 1.1 (a name).** A **witness**, two **held-out** rows and a *
 # [Xing and Wang](../book/bibliography.md) and [the paper](../book/bibliography.md#wang-2022).
 # More"""
 PAGES = {
-    "index": "# Front\nChapter 1 has (1.1), and there is no chapter 12.",
+    "index": "# Front\nChapter 1 has (1.1), and chapters 12 and 1 have more.",
     "notation": "# Glossary\n**Witness.** A change.\n\n**Held out (unseen).** Not trained on.",
     "bibliography": "# Works\n- Wang and Xing. *In 1999*. 2022.\n- Wang and Ge. *B*. 2019.\n"
     "- Xing and Wang. *C*. arXiv:1907.07174.",
@@ -65,6 +65,7 @@ def test_names_link_to_their_places_and_nothing_else_does(site):
     assert links(article(site, "book/index")) == [
         ("Chapter 1", "../notebooks/01_small.html"),
         ("(1.1)", "../notebooks/01_small.html#equation-1-1"),
+        ("1", "../notebooks/01_small.html"),
     ]
 
 

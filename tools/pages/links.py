@@ -16,6 +16,7 @@ from tools.pages.anchors import BIBLIOGRAPHY, GLOSSARY, KINDS, NUMBER, Anchor, a
 _MENTION = re.compile(
     rf"(?<![\w)])(?<![\d%]\s)\((?P<equation>{NUMBER})\)"
     rf"|\b(?P<name>(?:{KINDS})\s{NUMBER}|[Cc]hapter\s\d+)(?!\.?\d)"
+    r"|\b(?P<chapters>[Cc]hapters\s\d+(?:(?:,|\sand|\sto)\s\d+)+)"
 )
 _NEVER_LINKED = (
     nodes.reference,
@@ -72,13 +73,12 @@ class LinkToAnchors(SphinxPostTransform):
 
     def _with_links(self, text: str) -> Iterator[nodes.Node]:
         start = 0
-        for mention in _MENTION.finditer(text):
-            name = mention["name"] or f"equation {mention['equation']}"
+        for name, (first, last) in _mentions(text):
             anchor = self.found.numbered.get(" ".join(name.lower().split()))
             if anchor and (anchor.id or anchor.page != self.env.docname):
-                yield nodes.Text(text[start : mention.start()])
-                yield self._link(anchor, nodes.Text(mention[0]))
-                start = mention.end()
+                yield nodes.Text(text[start:first])
+                yield self._link(anchor, nodes.Text(text[first:last]))
+                start = last
         yield nodes.Text(text[start:])
 
     def _link_bold_terms(self) -> None:
@@ -96,6 +96,16 @@ class LinkToAnchors(SphinxPostTransform):
         elif anchor.page == BIBLIOGRAPHY:
             link["reftitle"] = anchor.text
         return link
+
+
+def _mentions(text: str) -> Iterator[tuple[str, tuple[int, int]]]:
+    """Yield the name of each thing that a text mentions, and where it does."""
+    for mention in _MENTION.finditer(text):
+        if mention["chapters"]:
+            for number in re.compile(r"\d+").finditer(text, *mention.span()):
+                yield f"chapter {number[0]}", number.span()
+        else:
+            yield mention["name"] or f"equation {mention['equation']}", mention.span()
 
 
 def _inside(node: nodes.Node, kinds: tuple[type, ...]) -> bool:
