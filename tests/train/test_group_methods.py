@@ -9,10 +9,13 @@ from scipy.optimize import minimize_scalar
 from sklearn.linear_model import LogisticRegression
 from torch import nn
 
-from spurious_utils.groups import score_groups
+from spurious_utils.groups import SmallGroupWarning, score_groups
 from spurious_utils.train import JTT, GroupBalanced, GroupDRO, LastLayer, fit, mlp, predict
 
-pytestmark = pytest.mark.filterwarnings("ignore::spurious_utils.train.CollapseWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::spurious_utils.train.CollapseWarning",
+    "ignore::spurious_utils.groups.SmallGroupWarning",
+)
 QUICK = {"epochs": 15, "learning_rate": 0.02}
 
 
@@ -138,6 +141,18 @@ def test_last_layer_holds_out_a_share_of_each_group_and_changes_one_layer():
     first, last = (layer.weight.clone() for layer in model[::2])
     fit(model, (X, y), groups=groups, method=LastLayer(held_out=1))
     assert torch.equal(first, model[0].weight) and not torch.equal(last, model[2].weight)
+
+
+def test_last_layer_warns_when_its_heads_have_next_to_no_rows():
+    X, y, _ = shortcut(200)
+    with pytest.warns(SmallGroupWarning, match="smallest group has 2 held out"):
+        fit(
+            linear(),
+            (X, y),
+            groups=np.where(np.arange(200) < 10, 2, y),
+            method=LastLayer(),
+            epochs=1,
+        )
 
 
 def test_last_layer_takes_three_classes_and_a_checkpoint_without_epochs(tmp_path):

@@ -1,4 +1,4 @@
-"""Group balancing, the simplest way to use groups (Idrissi et al., 2022)."""
+"""Group balancing, the simplest way to use groups."""
 
 from collections.abc import Iterator
 

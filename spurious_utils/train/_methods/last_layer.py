@@ -1,5 +1,6 @@
 """Last-layer retraining, or deep feature reweighting (Kirichenko, Izmailov and Wilson, 2023)."""
 
+import warnings
 from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
@@ -10,10 +11,12 @@ from torch import Tensor, nn
 
 from spurious_utils._checks import check_count, check_share, check_weight
 from spurious_utils._torch import evaluation_mode
+from spurious_utils.groups import SmallGroupWarning
 from spurious_utils.train._engine.method import Stage, Training
 from spurious_utils.train._methods.biased import probe, run_to_last_layer
 from spurious_utils.train._methods.vanilla import Vanilla
 
+_FEWEST_HELD_OUT = 5
 # scikit-learn 1.8 retired the first spelling.
 _L1 = {"penalty": "l1"} if vars(LogisticRegression()).get("penalty") == "l2" else {"l1_ratio": 1}
 
@@ -72,6 +75,13 @@ class LastLayer(Vanilla):
         rest = torch.from_numpy(np.setdiff1d(np.arange(len(groups)), held))
         if self.held_out < 1 and not len(rest):
             raise ValueError("The groups are so small that every row is held out. Merge them.")
+        if (fewest := np.bincount(groups[held]).min()) < _FEWEST_HELD_OUT:
+            warnings.warn(
+                f"The smallest group has {fewest} held out, so each of LastLayer's heads learns "
+                "from that few rows of every group. Raise held_out, or merge groups.",
+                SmallGroupWarning,
+                stacklevel=4,
+            )
         yield Stage(model, self, training.epochs if len(rest) else 0, rows=rest)
 
         features, labels = [], []
