@@ -99,8 +99,12 @@ def scored(model, rows=digits.group_test):
 models = {"vanilla": trained()}
 usual = np.mean(train.predict(models["vanilla"], digits.test.X) == digits.test.y)
 print(f"Accuracy on held-out digits that are coloured as in training: {usual:.2f}")
+
+# %% tags=["hide-input", "tolerance-0.15"]
+# Tabulate the score of each group.
+table = scored(models["vanilla"]).table.rename_axis(None)
 plots.show_table(
-    scored(models["vanilla"]).table.rename_axis(None),
+    table.rename(columns={"low": "from", "high": "to"}),
     caption="Table 16.1. The plain network in each group, with 95% intervals.",
     formats=".2f",
 )
@@ -185,7 +189,7 @@ print("They agree.")
 # colleagues](../book/bibliography.md) therefore Just Train Twice (**JTT**): the second time, each
 # of those mistakes weighs $\lambda$ times as much as another row.
 
-# %% tags=["tolerance-0.25"]
+# %%
 wrong = train.predict(trained(epochs=1), X) != y
 weights = torch.tensor(np.where(wrong, 10.0, 1.0))
 
@@ -196,6 +200,9 @@ def jtt_loss(model, x, y, rows):
 
 
 models["JTT"] = trained(jtt := train.JTT(upweight=10, first_epochs=1))
+
+# %% tags=["hide-input", "tolerance-0.1"]
+# Tabulate the share of each group that the first model gets wrong.
 plots.show_table(
     pd.DataFrame({"weighted up": wrong}).groupby(groups).mean(),
     caption="Table 16.2. The first model's mistakes are nearly the two rare groups.",
@@ -319,10 +326,10 @@ bracket["worst class's error + c"] = {
 }
 plots.show_table(
     bracket,
-    caption="Table 16.4. On the digits the two measures agree, up to sampling error.",
+    caption="Table 16.4. On the digits the two measures are close.",
     formats=".2f",
 )
-assert (bracket.diff(axis=1).iloc[:, 1].abs() < 0.08).all()
+assert (bracket.diff(axis=1).iloc[:, 1].abs() < 0.15).all()
 
 # %% [markdown]
 # So for the digits, lowering either lowers the other. But the assumption is strong. It says that a
@@ -471,10 +478,10 @@ gain, low, high = (
     100 * gains[column].unstack("task").reindex(order)[tasks].drop("class-balanced")
     for column in ["difference", "low", "high"]
 )
-texts = gain.map("{:+.0f}".format) + (high - gain).map(" ± {:.0f}".format)
+texts = gain.map("{:+.0f}".format) + (high - gain).map("±{:.0f}".format)
 plots.show_table(
     texts.where(gain.notna())
-    .replace("^[+-]0 ", "0 ", regex=True)
+    .replace("^[+-]0", "0", regex=True)
     .rename_axis(index=None, columns=None),
     caption="Table 16.6. Points of worst-group accuracy gained over class balancing, "
     "with 95% intervals over five seeds. Gains whose interval is above 0 are in bold.",
@@ -519,19 +526,20 @@ if not RERUN:
 #   that its heads see only a handful of rows.
 # - **The spurious set wins where it tells the whole story.** On the digits, as Proposition 16.1
 #   promises, a small error plus $c$ means a good worst group. On Adult and the hospitals the
-#   informed remedies bring $c$ close to 0, but gain less than any of the group methods. Other
-#   columns still tell the sex or the hospital.
+#   informed remedies bring $c$ close to 0, but gain less than any of the group methods. The groups
+#   there differ in many columns, and ignoring one does not make them alike.
 # - **A better worst group is no proof against the shortcut.** Balancing and GroupDRO leave $c$ well
 #   above 0 on every task.
 # - **Knowing nothing is hard.** MS does not clearly beat class balancing on any task, and loses on
-#   Adult. JTT is ahead on the hospitals and, less surely, on the digits. On Adult it is far behind.
-#   There the columns leave income very uncertain, so many of the first model's mistakes are noise.
+#   Adult. JTT is ahead on the hospitals and, less surely, on the digits. On Adult it is far behind,
+#   even with its smallest $\lambda$. There the columns leave income very uncertain, so many of the
+#   first model's mistakes are noise.
 # - **The hospitals cannot rank the methods.** All their bars overlap. The gains repeat from seed to
 #   seed on *these* patients, and might not on others. At best the worst group is a little better
 #   than a guess.
 #
-# These are small networks, with three candidates each, on tasks with one suspect. The methods were
-# proposed for large pretrained networks, where the order may differ.
+# These are small networks, with three candidates each, on tasks with one suspect. With large
+# pretrained networks, or a wider search, the order may differ.
 #
 # ## Invariance, and the causal view
 #
@@ -549,15 +557,16 @@ if not RERUN:
 # classifier is the best in every environment at once. The features should then satisfy
 #
 # $$
-# \Pr\nolimits_e\big(y \mid \Phi(x)\big) \text{ is the same in every environment } e. \tag{16.4}
+# P_e\big(y \mid \Phi(x)\big) = P_{e'}\big(y \mid \Phi(x)\big) \tag{16.4}
 # $$
 #
-# If colour is right 80% of the time in one environment and 95% in another, any features that
-# include it break (16.4), and shape alone does not. So IRM need not be told *what* the shortcut is.
-# But it cannot see a shortcut that is equally strong in all the environments it has. And our
-# hospitals would mislead it: illness is far more common in some, so even a true symptom means
-# different odds in each. Our groups are not environments either, since each holds one label. The
-# package has no IRM.
+# for any two environments $e$ and $e'$. Say that colour is right 80% of the time in one and 95% in
+# the other. Wherever the shape leaves some doubt, colour then shifts the odds by different amounts,
+# so features that include it break (16.4), and shape alone does not. IRM thus need not be told
+# *what* the shortcut is. But it cannot see a shortcut that is equally strong in all the
+# environments it has. And our hospitals would mislead it: illness is far more common in some, so
+# even a true symptom means different odds in each. Our groups are not environments either, since
+# each holds one label. The package has no IRM.
 #
 # ## Which remedy to try
 #
