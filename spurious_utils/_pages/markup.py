@@ -47,7 +47,10 @@ def facts(named: Mapping[str, object]) -> Html:
 
 
 def table(frame: pd.DataFrame) -> Html:
-    """Return a table that scrolls if it is wide. Format the numbers first; the index heads rows."""
+    """Return a table that scrolls if it is wide. Format the numbers first; the index heads rows.
+
+    A column of `Html` needs ``dtype=object``, or pandas turns it into plain text.
+    """
     names = [frame.index.name or "", *frame.columns]
     head = tag("thead", tag("tr", *(tag("th", name, scope="col") for name in names)))
     rows = (

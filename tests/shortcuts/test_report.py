@@ -91,7 +91,7 @@ def test_a_table_shows_the_changed_cells_alone():
     row = REPORT.flipped_rows[0]
     old, new = X[SITE].iloc[row], REPORT.flipping_inputs[SITE].iloc[0]
     assert repr(REPORT.show_flips(1)).split("\n")[1:] == [
-        f"Row <s>{row}: “{Y[row]}” becomes “{REPORT.flipped_to[0]}”",
+        f"Row <s>{row}: the answer “{Y[row]}” becomes “{REPORT.flipped_to[0]}”",
         f"  {SITE}: “{old}” → “{new}”",
     ]
     tiny = audit(lambda x: x[:, 0] > 1, [[1.0]], spurious=Values(0, [1 + 1e-9]))
@@ -126,6 +126,7 @@ def test_the_page_agrees_with_the_report_and_keeps_a_users_words_as_text(tmp_pat
     assert f"in {np.sum(NEAR & ~WRONG)} of 200 cases" in page and "95% confidence" in page
     assert 0 <= float(re.search(r"at most ([\d.]+)%", page)[1]) - 100 * REPORT.bound < 0.1
     assert not re.search("<(b|i|u|s|script)>", page) and "&lt;i&gt;$a$" in page
+    assert "<small>" in page and "&lt;span" not in page
     assert all(words in page for words in ["proxies", f"pandas {pd.__version__}", "Examples"])
     private = REPORT.save(tmp_path / "b.html", examples=0).read_text(encoding="utf-8")
     assert "Examples" not in private and "&lt;s&gt;" not in private

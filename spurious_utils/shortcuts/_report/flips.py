@@ -38,7 +38,7 @@ class Example(NamedTuple):
     change: Change
 
     def heading(self) -> str:
-        return f"Row {self.row}: {cell(self.prediction)} becomes {cell(self.flipped_to)}"
+        return f"Row {self.row}: the answer {cell(self.prediction)} becomes {cell(self.flipped_to)}"
 
 
 @dataclass(frozen=True, repr=False)

@@ -65,8 +65,7 @@ def _verdict(report: Evidence) -> list[str]:
     harm = "turns a right answer into a wrong one" if report.labelled else "alters the decision"
     change = "change that should not matter"
     if flipped:
-        share = printed(report, "c_lower")
-        lines = [f"A {change} {harm} in {flipped:,} of {rows:,} cases ({share:.1%})."]
+        lines = [f"A {change} {harm} in {flipped:,} of {rows:,} cases ({report.c_lower:.1%})."]
     elif unknown:
         lines = [
             f"The audit is inconclusive: it found no {change} that {harm}, but some may exist."
@@ -133,30 +132,16 @@ def _outcomes(report: Evidence) -> list[Html]:
 
 
 def _groups(report: Evidence, groups: pd.DataFrame) -> list[Html]:
-    def with_interval(value: str, low: str, high: str) -> list[Html]:
-        return [
-            pages.tag(
-                "span",
-                f"{rounded(row[value]):.1%}",
-                pages.tag("br"),
-                pages.tag(
-                    "small",
-                    f"{100 * rounded(row[low], ROUND_FLOOR):.1f}–"
-                    f"{100 * rounded(row[high], ROUND_CEILING):.1f}",
-                ),
-            )
-            for _, row in shown.iterrows()
-        ]
-
     shown = groups[groups["rows"].rank(method="first", ascending=False) <= _MOST_GROUPS]
-    columns: dict[str, list] = {"cases": [f"{rows:,}" for rows in shown["rows"]]}
+    columns: dict[str, list[str]] = {"cases": [f"{rows:,}" for rows in shown["rows"]]}
     if report.labelled:
-        columns["wrong"] = with_interval("error", "error_low", "error_high")
-    columns["flipped"] = with_interval("c_lower", "c_low", "c_high")
-    for name in shown.filter(like="predicts ").columns:
-        columns[name] = [f"{rounded(share):.1%}" for share in shown[name]]
+        columns["wrong"] = list(map(_interval, shown.error, shown.error_low, shown.error_high))
+    columns["flipped"] = list(map(_interval, shown.c_lower, shown.c_low, shown.c_high))
+    for name in shown.filter(like="predicts ").columns[:1]:
+        columns[name] = [f"{share:.1%}" for share in shown[name]]
     names = [", ".join(map(str, key)) if isinstance(key, tuple) else key for key in shown.index]
-    table = pd.DataFrame(columns, pd.Index(names, name=", ".join(map(str, shown.index.names))))
+    index = pd.Index(names, name=", ".join(shown.index.names))
+    table = pd.DataFrame(columns, index, dtype=object)
     text = (
         "Under each share is its 95% interval, which is wide for a small group. The interval for "
         "flipped cases allows that all the unsettled ones flip too."
@@ -164,6 +149,11 @@ def _groups(report: Evidence, groups: pd.DataFrame) -> list[Html]:
     if len(shown) < len(groups):
         text += f" These are the {len(shown)} largest of {len(groups):,} groups."
     return [pages.table(table), pages.paragraph(text)]
+
+
+def _interval(share: float, low: float, high: float) -> Html:
+    ends = f"{100 * rounded(low, ROUND_FLOOR):.1f}–{100 * rounded(high, ROUND_CEILING):.1f}"
+    return pages.tag("span", f"{share:.1%}", pages.tag("br"), pages.tag("small", ends))
 
 
 def _limits(report: Evidence) -> list[str]:
@@ -193,6 +183,7 @@ def _record(report: Evidence) -> list[Html]:
     versions = ", ".join(f"{name} {version}" for name, version in setup.versions.items())
     return [
         pages.table(terms_table(report)),
+        pages.paragraph("Limits are rounded on the safe side."),
         *map(pages.paragraph, report.notes),
         pages.facts({"Settings": settings, "Versions": versions}),
     ]

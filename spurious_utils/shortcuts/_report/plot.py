@@ -30,7 +30,7 @@ def plot_report(report: Evidence, ax: Axes | None) -> Figure:
     if report.target_error is not None:
         bars["measured\non the target"] = {"target error": report.target_error}
     if ax is None:
-        _, ax = plt.subplots(figsize=(7, 1.3 + 0.55 * len(bars)), layout="constrained")
+        _, ax = plt.subplots(figsize=(6, 1.3 + 0.55 * len(bars)), layout="constrained")
     _stack(ax, bars, "vacuous" if report.bound == 1 else str(printed(report, "bound")), {})
     ax.set(xlim=(0, 1.13), xticks=[0, 0.2, 0.4, 0.6, 0.8, 1], xlabel="share of rows")
     figure = ax.figure.figure
