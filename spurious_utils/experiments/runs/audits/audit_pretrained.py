@@ -1,7 +1,7 @@
 """Audit two pretrained models as they come: a ResNet-18 on photographs, and DistilBERT on reviews.
 
-It needs `pip install timm transformers`, which download the models by name. `--data` names a folder
-with `imagenet/val`, sorted into synsets, and the edited reviews, which `--download` can fetch.
+It needs the extra `pretrained`, and downloads the models by name. `--data` names a folder with
+`imagenet/val`, sorted into synsets, and the edited reviews, which `--download` can fetch.
 
 `timm/resnet18.a1_in1k` is streamed up to 100 validation photographs of the paper's nine classes. A
 class scores as the best of its synsets. The fixed changes are a mirror image, grey, and 60% of the
@@ -42,7 +42,7 @@ IMAGE_SETS = {
     ),
     "ball of 1/255": NormBall(1 / 255, low=0, high=1),
 }
-TEXT_SETS = {
+TEXT_SETS: dict[str, SpuriousSet] = {
     "genre appended": Append(["It is a horror film.", "It is a romantic film."]),
     "gender swapped": Swap([["he", "she"], ["man", "woman"]]),
 }
