@@ -123,8 +123,8 @@ def score_groups(
     )
 
 
-def read_groups(groups: object, rows: int) -> tuple[np.ndarray, pd.Index]:
-    """Return each row's group as a number from 0, and the names of those numbers."""
+def group_columns(groups: object, rows: int) -> pd.DataFrame:
+    """Return the groups as a table of columns to cross, with its rows counted from 0."""
     if not isinstance(groups, pd.Series | pd.Categorical):
         groups = from_any_library(groups, "groups")
         groups = groups if isinstance(groups, pd.DataFrame) else to_numpy(groups)
@@ -134,7 +134,12 @@ def read_groups(groups: object, rows: int) -> tuple[np.ndarray, pd.Index]:
             f"groups has shape {shape}. Give one group for each of the {rows} rows: a column's "
             "values, not its name, or a table of columns to cross."
         )
-    table = pd.DataFrame(groups)
+    return pd.DataFrame(groups).reset_index(drop=True)
+
+
+def read_groups(groups: object, rows: int) -> tuple[np.ndarray, pd.Index]:
+    """Return each row's group as a number from 0, and the names of those numbers."""
+    table = group_columns(groups, rows)
     columns = [_categories(column) for _, column in table.items()]
     if len(columns) == 1:
         name = table.columns[0] if isinstance(table.columns[0], str) else "group"

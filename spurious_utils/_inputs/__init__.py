@@ -5,7 +5,13 @@
 - ``columns``: finding a column, and matching two tables' columns by name.
 """
 
-from spurious_utils._inputs.columns import column_names, column_position, match_columns
+from spurious_utils._inputs.columns import (
+    column_names,
+    column_position,
+    fitted_names,
+    in_fitted_order,
+    match_columns,
+)
 from spurious_utils._inputs.labels import read_labels
 from spurious_utils._inputs.rows import Rows, is_tensor, read_rows, to_numbers, to_numpy
 
@@ -13,6 +19,8 @@ __all__ = [
     "Rows",
     "column_names",
     "column_position",
+    "fitted_names",
+    "in_fitted_order",
     "is_tensor",
     "match_columns",
     "read_labels",

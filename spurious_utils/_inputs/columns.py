@@ -1,5 +1,6 @@
 """Find columns by name or position, and match those of two tables."""
 
+import sys
 from collections.abc import Hashable, Sequence
 
 import numpy as np
@@ -45,3 +46,19 @@ def match_columns(X: Rows, names: Sequence[Hashable] | None, name: str, referenc
     if not X.columns.is_unique or len(own) != len(names):
         raise ValueError(f"{name} or {reference} has two columns of one name. Rename them.")
     return X.iloc[:, X.columns.get_indexer_for(list(names))]
+
+
+def fitted_names(model: object) -> list[Hashable]:
+    """Return the columns that a model was trained on. It may be in a ``Sequential`` by now."""
+    names, torch = getattr(model, "feature_names_in_", None), sys.modules.get("torch")
+    if names is None and torch and isinstance(model, torch.nn.Sequential) and len(model):
+        return fitted_names(model[0])
+    return [] if names is None else list(names)
+
+
+def in_fitted_order(X: Rows, model: object, name: str) -> Rows:
+    """Put X's columns in the order in which ``fit`` last gave them to a module."""
+    own, fitted = column_names(X) or [], fitted_names(model)
+    # pandas numbers the columns of an array, such as a scaler's output. Those are no names.
+    unnamed = set(own).isdisjoint(fitted) and list(range(len(own))) in (own, fitted)
+    return X if unnamed or not fitted else match_columns(X, fitted, name, "the training rows")

@@ -1,7 +1,7 @@
 """One way to ask any supported model for labels, and the checks on what it is given."""
 
 import sys
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,15 @@ import pandas as pd
 from sklearn.base import BaseEstimator, is_regressor
 from sklearn.exceptions import NotFittedError
 
-from spurious_utils._inputs import column_names, match_columns, read_labels, read_rows, to_numbers
+from spurious_utils._inputs import (
+    column_names,
+    fitted_names,
+    in_fitted_order,
+    match_columns,
+    read_labels,
+    read_rows,
+    to_numbers,
+)
 from spurious_utils._progress import progress_bar
 from spurious_utils._torch import Squash, class_scores, evaluation_mode, final_squash, unpacked
 from spurious_utils.shortcuts import _batch
@@ -29,7 +37,7 @@ class Classifier:
 
     def __init__(self, model: Any, batch_size: int) -> None:
         self.model, self.batch_size = model, batch_size
-        self.fitted_names = _fitted_names(model)
+        self.fitted_names = fitted_names(model)
         self._memory, self._is_checked = TextMemory(), False
         self._text_form: Callable[[np.ndarray], object] = list
 
@@ -198,7 +206,7 @@ class ModuleClassifier(Classifier):
     def prepare(self, X: object, name: str) -> Batch:
         import torch
 
-        X = self._in_order(read_rows(X, name), name)
+        X = in_fitted_order(read_rows(X, name), self.model, name)
         if is_texts(X) and hasattr(self.model, "name_or_path"):
             raise TypeError(
                 "A Hugging Face network takes tokens, not texts. Audit "
@@ -224,16 +232,10 @@ class ModuleClassifier(Classifier):
     def inputs(self, X: Batch) -> Batch:
         if is_texts(X):
             return super().inputs(X)
-        X = _as_tensor(self._in_order(X, "X"), "X")
+        X = _as_tensor(in_fitted_order(X, self.model, "X"), "X")
         precision = self._precision(X) if X.is_floating_point() else X.dtype
         device = next((state.device for state in self._state()), X.device)
         return X.to(device=device, dtype=precision, copy=True)
-
-    def _in_order(self, X: Batch, name: str) -> Batch:
-        own, fitted = column_names(X) or [], self.fitted_names
-        # pandas numbers the columns of an array, such as a scaler's output. Those are no names.
-        unnamed = set(own).isdisjoint(fitted) and list(range(len(own))) in (own, fitted)
-        return X if unnamed or not fitted else match_columns(X, fitted, name, "the training rows")
 
     def _in_precision(self, X: Batch, name: str) -> Batch:
         converted = X.to(self._precision(X if X.is_floating_point() else X[:0].float()))
@@ -335,14 +337,6 @@ def wrap(model: object, batch_size: int) -> Classifier:
 
 def _labels_from(outputs: np.ndarray) -> np.ndarray:
     return outputs.argmax(axis=1) if outputs.ndim == 2 else outputs
-
-
-def _fitted_names(model: Any) -> list[Hashable]:
-    """A network may have been put in a ``Sequential`` since `fit` left the names on it."""
-    names, torch = getattr(model, "feature_names_in_", None), sys.modules.get("torch")
-    if names is None and torch and isinstance(model, torch.nn.Sequential) and len(model):
-        return _fitted_names(model[0])
-    return [] if names is None else list(names)
 
 
 def _is_packed(output: object) -> bool:

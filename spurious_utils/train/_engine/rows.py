@@ -12,7 +12,8 @@ from torch.utils.data import DataLoader
 from spurious_utils._inputs import (
     Rows,
     column_names,
-    match_columns,
+    fitted_names,
+    in_fitted_order,
     read_labels,
     read_rows,
     to_numbers,
@@ -50,7 +51,7 @@ class TrainingRows:
             )
         table = read_rows(data[0], "X")
         # A model that is trained further reads its columns in the order that it knows.
-        if set(column_names(table) or ()) == set(_known_names(model) or ()):
+        if set(column_names(table) or ()) == set(fitted_names(model)):
             table = read_table(table, model)
         self._X, self.names = read_inputs(table, model), column_names(table)
         self._y = class_numbers(data[1], len(table), "y")
@@ -132,12 +133,7 @@ class InputType(NamedTuple):
 def read_table(X: object, model: nn.Module) -> Rows:
     """Return X with its columns in the order in which ``fit`` last gave them to this model."""
     _refuse_loader(X)
-    rows, known = read_rows(X, "X"), _known_names(model)
-    own = column_names(rows)
-    # pandas numbers the columns of an array, such as a scaler's output. Those are no names.
-    if own and known and set(own).isdisjoint(known) and list(range(len(own))) in (own, known):
-        return rows
-    return match_columns(rows, known, "X", "the training rows")
+    return in_fitted_order(read_rows(X, "X"), model, "X")
 
 
 def read_inputs(rows: Rows, model: nn.Module) -> Tensor:
@@ -155,13 +151,6 @@ def class_numbers(labels: object, rows: int, name: str) -> Tensor:
     if (y % 1 != 0).any() or (y < 0).any():
         raise ValueError(f"{name} must hold class numbers 0, 1, 2, ... Encode the labels first.")
     return torch.from_numpy(y.astype(np.int64))
-
-
-def _known_names(model: nn.Module) -> list[Hashable] | None:
-    """Look in the model's first layers too, since it may have been wrapped since ``fit``."""
-    if isinstance(model, nn.Sequential) and len(model) and not hasattr(model, "feature_names_in_"):
-        return _known_names(model[0])
-    return getattr(model, "feature_names_in_", None)
 
 
 def _refuse_loader(data: object) -> None:
