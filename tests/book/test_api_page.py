@@ -7,7 +7,7 @@ from bs4 import BeautifulSoup
 from tools.build import build
 from tools.layout import ROOT
 
-PARTS = sorted(path.parent.name for path in ROOT.glob("spurious_utils/*/__init__.py"))
+PARTS = sorted(path.parent.name for path in ROOT.glob("spurious_utils/[!_]*/__init__.py"))
 PARTS += ["groups"]
 ENTRY = re.compile(r"^\.\. (currentmodule|auto\w+|data):: ([\w.]+)", re.MULTILINE)
 
@@ -23,13 +23,15 @@ def test_the_page_lists_each_public_name_once(part):
     assert sorted(listed) == sorted(importlib.import_module(package).__all__)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
 def test_an_entry_is_drawn_from_the_code(book):
     (book / "book" / "index.md").write_text(
         "# Front\n```{eval-rst}\n.. currentmodule:: spurious_utils.theory\n"
         ".. autofunction:: phi_finite\n.. autofunction:: phi_rademacher\n"
         ".. autofunction:: rademacher_complexity\n"
-        ".. currentmodule:: spurious_utils.shortcuts\n.. autoclass:: AuditReport\n```\n"
+        ".. currentmodule:: spurious_utils.shortcuts\n.. autoclass:: AuditReport\n"
+        "   :inherited-members:\n```\n"
     )
     assert build(book, book / "_build", execute=False, strict=True, only=[])
     html = BeautifulSoup((book / "_build/html/book/index.html").read_bytes(), "html.parser")

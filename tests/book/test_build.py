@@ -9,7 +9,7 @@ from tools.build import build
 
 CHAPTER = "notebooks/01_small"
 # Sphinx's extensions use calls that Sphinx has deprecated.
-pytestmark = pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")]
 
 
 def builds(book, *, execute=False, strict=True, only=()):

@@ -14,6 +14,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("book/**/*.md"))]
 WITH_EXAMPLES = [page for page in PAGES if any(find_examples(page.read_text(encoding="utf-8")))]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
 def test_the_examples_of_a_page_run(page):
     # In a process of its own, so that no page relies on another's imports or style.

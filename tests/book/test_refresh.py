@@ -20,6 +20,7 @@ def assert_refused(chapter, message, **options):
     assert texts(chapter) == before
 
 
+@pytest.mark.slow
 def test_refreshing_an_unchanged_pair_changes_no_byte(chapter):
     before = texts(chapter)
     refresh(chapter)
@@ -44,6 +45,7 @@ def test_edits_to_both_files_need_a_choice(chapter, edit):
     assert all("Notebook prose" in text for text in texts(chapter))
 
 
+@pytest.mark.slow
 def test_a_failing_cell_leaves_both_files_alone(chapter, edit):
     edit("0.91", "1 / 0", ".py")
     assert_refused(chapter, "ZeroDivisionError")

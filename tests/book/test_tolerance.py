@@ -53,6 +53,7 @@ def run_nbval(path):
     return subprocess.run([*command, *options], cwd=ROOT, capture_output=True, text=True)
 
 
+@pytest.mark.slow
 def test_nbval_fails_exactly_the_cells_that_moved_too_far(tmp_path):
     def printed(text):
         return [new_output("stream", name="stdout", text=text)]
@@ -83,6 +84,7 @@ def test_nbval_fails_exactly_the_cells_that_moved_too_far(tmp_path):
     assert "0.41 became 0.91, beyond the tolerance of 0.001" in report
 
 
+@pytest.mark.slow
 def test_a_tag_cannot_accept_everything(chapter, edit):
     edit("tolerance-0.05", "tolerance-5", ".ipynb")
     done = run_nbval(chapter.with_suffix(".ipynb"))
