@@ -81,15 +81,14 @@ seed = 0
 #
 # The verdicts are about one learner, so name the one that you will use. Import it in the settings.
 #
-# | `learner =` | Bias | Verdicts |
-# |---|---|---|
-# | `DecisionTreeClassifier(max_depth=4)` | Any | Deep trees and large budgets leave some unknown |
-# | `RidgeClassifier()`, also after a scaler in a pipeline | `Flip` only | Exact |
-# | `PartitionEnsemble(any_classifier, parts=51)` | Any | Certified or unknown |
+# - `DecisionTreeClassifier(max_depth=4)` may also set `min_samples_leaf`, `min_samples_split`,
+#   `criterion` and a fixed `class_weight`. Deep trees and large budgets leave some rows unknown.
+# - `RidgeClassifier()`, alone or after a scaler in a pipeline, gets exact verdicts, against `Flip`
+#   only.
+# - `PartitionEnsemble(classifier, parts=51)`, from `spurious_utils.data_bias`, takes any classifier
+#   and any bias. Its rows are certified or unknown.
 #
-# A tree may also set `min_samples_leaf`, `min_samples_split`, `criterion` and a fixed
-# `class_weight`. A setting that the proofs do not cover is refused by name. `PartitionEnsemble`
-# comes from `spurious_utils.data_bias`, and chapter 17 helps you choose.
+# A setting that the proofs do not cover is refused by name. Chapter 17 helps you choose.
 
 # %% tags=["hide-input"]
 # Import the rest, and set the style.
@@ -264,9 +263,8 @@ result
 
 # %%
 predicted = result.model.predict(X_test)
-print(
-    f"It gives the prediction above for {np.mean(predicted == result.prediction):.0%} of rows."
-)
+agreement = np.mean(predicted == result.prediction)
+print(f"It agrees with the predictions above on {agreement:.0%} of the rows.")
 
 
 # %% tags=["hide-input"]
@@ -514,8 +512,8 @@ with TemporaryDirectory() as scratch:
 # %% tags=["hide-input"]
 # Show the saved page in a frame.
 frame = (
-    f'<iframe title="The saved certificate" sandbox srcdoc="{escape(page)}" '
-    'style="width: 100%; height: 36rem; border: 1px solid #999"></iframe>'
+    f'<iframe title="The saved certificate" srcdoc="{escape(page)}" '
+    'style="width: 100%; height: 36rem; border: 1px solid grey"></iframe>'
 )
 display({"text/html": frame, "text/plain": "The saved certificate."}, raw=True)
 
