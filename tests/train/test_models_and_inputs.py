@@ -80,12 +80,12 @@ def test_a_softmax_in_evaluation_mode_only_is_not_undone_in_training():
         assert loss.item() == pytest.approx(nn.functional.cross_entropy(x, y).item())
 
 
-def test_a_normalize_layer_trains():
+def test_a_normalize_layer_and_limits_for_each_channel():
     transforms = pytest.importorskip("torchvision.transforms")
     X = np.random.default_rng(0).random((60, 3, 2, 2), dtype=np.float32) / 2
     y = X[:, 0].mean((1, 2)) > 0.25
     model = nn.Sequential(transforms.Normalize([0.25] * 3, [0.1] * 3), nn.Flatten(), mlp(12))
-    method = AdversarialTraining(NormBall(0.01, low=0, high=1))
+    method = AdversarialTraining(NormBall(0.01, low=0, high=np.reshape([0.5, 1, 2], (3, 1, 1))))
     fit(model, (X, y), method=method, learning_rate=0.02)
     assert np.mean(predict(model, X) == y) > 0.9
 
