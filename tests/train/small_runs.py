@@ -62,7 +62,7 @@ METHODS = {
     "GroupBalanced": lambda biased: train.GroupBalanced(),
     "GroupDRO": lambda biased: train.GroupDRO(step_size=0.1),
     "JTT": lambda biased: train.JTT(upweight=2, first_epochs=2),
-    "LastLayer": lambda biased: train.LastLayer(held_out=0.6, heads=2),
+    "LastLayer": lambda biased: train.LastLayer(held_out=0.75, heads=2),
 }
 
 

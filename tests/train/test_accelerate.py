@@ -131,10 +131,12 @@ def assert_close(one, other):
 
 
 @pytest.mark.parametrize("name", ROW_BY_ROW)
+@pytest.mark.slow
 def test_two_processes_take_the_steps_of_one(pair, name):
     assert_close(pair[0]["stateless", name], stateless(ROW_BY_ROW[name]))
 
 
+@pytest.mark.slow
 def test_rebias_takes_the_steps_of_one_process_that_halves_each_batch(pair):
     class Halved(train.ReBias):
         def loss(self, model, x, y, rng):
@@ -145,6 +147,7 @@ def test_rebias_takes_the_steps_of_one_process_that_halves_each_batch(pair):
 
 
 @pytest.mark.parametrize("name", METHODS)
+@pytest.mark.slow
 def test_both_processes_learn_and_end_alike(pair, name):
     assert_identical(pair[0]["unbroken", name], pair[1]["unbroken", name])
     losses = pair[0]["unbroken", name][0].losses
@@ -152,6 +155,7 @@ def test_both_processes_learn_and_end_alike(pair, name):
 
 
 @pytest.mark.parametrize("name", KILLS)
+@pytest.mark.slow
 def test_a_killed_pair_resumes_without_a_shared_disk(pair, folder, name):
     for found in pair:
         assert found["resumed", name][0].restored == KILLS[name][2]
@@ -159,14 +163,17 @@ def test_a_killed_pair_resumes_without_a_shared_disk(pair, folder, name):
     assert not (folder / "disk-1").exists()
 
 
+@pytest.mark.slow
 def test_a_last_batch_too_short_to_share_joins_the_one_before(pair):
     assert_identical(pair[0]["short last batch"], pair[1]["short last batch"])
 
 
+@pytest.mark.slow
 def test_each_process_draws_its_own_random_numbers(pair):
     assert not set(pair[0]["draws"]) & set(pair[1]["draws"])
 
 
+@pytest.mark.slow
 def test_every_process_gets_the_error(pair):
     for found in pair:
         assert "method was 'ReBias'" in found["changed"]
@@ -174,6 +181,7 @@ def test_every_process_gets_the_error(pair):
         assert "2 processes cannot share batches of 1" in found["tiny"]
 
 
+@pytest.mark.slow
 def test_one_process_does_not_take_over_a_pairs_checkpoint(pair, folder):
     with pytest.raises(train.CheckpointError, match="processes was 2 and is now 1"):
         fitted("MS", checkpoint=folder / "disk-0" / "MS")

@@ -8,6 +8,7 @@ from spurious_utils.experiments.runs.images import biased_mnist
 pytestmark = pytest.mark.filterwarnings("ignore::spurious_utils.train.CollapseWarning")
 
 
+@pytest.mark.slow
 def test_the_quick_run_scores_every_method_and_a_rerun_trains_nothing(tmp_path):
     results = []
     for _ in range(2):
@@ -19,6 +20,7 @@ def test_the_quick_run_scores_every_method_and_a_rerun_trains_nothing(tmp_path):
     assert [result.settings["restored_epochs"] for result in results] == [0, 7]
 
 
+@pytest.mark.slow
 def test_the_published_networks_have_the_published_shape():
     size = biased_mnist.SIZES["published"]
     for role, kernel in [("model", 7), ("biased", 1)]:
@@ -29,6 +31,7 @@ def test_the_published_networks_have_the_published_shape():
 
 
 @pytest.mark.parametrize("setting", ["size=huge", "epochs=0", "epochs=few", "rates=99", "colour=1"])
+@pytest.mark.slow
 def test_a_bad_setting_is_named(setting, tmp_path, capsys):
     assert main(["run", "biased-mnist", "--quick", "--out", str(tmp_path), "--set", setting]) == 1
     assert setting.partition("=")[0].rstrip("s") in capsys.readouterr().err

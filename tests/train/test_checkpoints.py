@@ -109,6 +109,7 @@ def kill(name, path, moment, count):
         ("MS", "rename", 2, 1),
     ],
 )
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_unbroken_result(path, name, moment, count, epochs_saved):
     kill(name, path, moment, count)
     assert len(list(path.parent.glob("*.partial"))) == (moment != "step")
@@ -119,6 +120,7 @@ def test_a_killed_run_resumes_to_the_unbroken_result(path, name, moment, count, 
 
 
 @needs_signals
+@pytest.mark.slow
 def test_so_does_one_that_is_killed_again_and_again_at_arbitrary_times(path):
     for seconds in np.geomspace(0.02, 0.4, 6):
         kill("LearnedMixin", path, "time", seconds)
@@ -263,7 +265,7 @@ NEGATE = "rows[:, HIDDEN] *= -1"
         lambda k: own_method(f"(s := model(x).sum()).detach() + {k} * (s - s.detach())"),
         lambda k: train.GroupDRO(step_size=k / 100),
         lambda k: train.JTT(upweight=k + 1),
-        lambda k: train.LastLayer(heads=k),
+        lambda k: train.LastLayer(held_out=0.75, heads=k),
         hooked,
         lambda k: with_momentum(k / 10),
     ],

@@ -142,6 +142,7 @@ def test_differences_are_drawn_with_their_intervals(scores):
     plt.close(figure)
 
 
+@pytest.mark.slow
 def test_the_synthetic_run_gives_each_method_three_candidates_and_a_true_bracket():
     models = train_synthetic.run(QUICK).tables["models"]
     assert set(models.groupby(["labels", "rate", "seed", "method"])["dial"].nunique()) == {3}
@@ -151,6 +152,7 @@ def test_the_synthetic_run_gives_each_method_three_candidates_and_a_true_bracket
     assert blind["error + c"].tolist() == blind["source error"].tolist()
 
 
+@pytest.mark.slow
 def test_the_mnist_run_chooses_one_of_three_candidates_on_clean_images():
     models = train_mnist.run(QUICK).tables["models"]
     groups = models.groupby(["attack", "method"])
@@ -162,6 +164,7 @@ def test_the_mnist_run_chooses_one_of_three_candidates_on_clean_images():
         train_mnist.run(Options())
 
 
+@pytest.mark.slow
 def test_the_benchmark_reports_both_ratios_of_the_times_it_took():
     threads, tables = torch.get_num_threads(), train_speed.run(QUICK).tables
     seconds = tables["seconds"].iloc[0]

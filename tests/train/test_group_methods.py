@@ -89,6 +89,7 @@ def test_group_dro_takes_the_published_steps():
     torch.testing.assert_close(model.state_dict(), bare.state_dict(), atol=1e-4, rtol=0)
 
 
+@pytest.mark.slow
 def test_group_dro_finds_the_minimax_where_balancing_finds_the_mean():
     """The model is one constant logit. The groups' labels are 1 in 90% and in 40% of rows."""
     y, groups = np.r_[np.arange(100) < 90, np.arange(100) < 40], np.repeat([0, 1], 100)

@@ -221,6 +221,7 @@ def test_sorted_labels_are_not_mistaken_for_a_collapse():
     assert not fit(mlp(1), (X, X[:, 0] > 0), **SHORT).collapsed
 
 
+@pytest.mark.slow
 def test_the_bar_shows_unless_it_is_switched_off():
     script = (
         "from spurious_utils import _progress, train; _progress._QUIET_SECONDS = 0\n"
@@ -265,6 +266,7 @@ def test_bad_input_is_named(data, change, error, message):
         fit(**{"model": mlp(4), "data": data} | change(*data))
 
 
+@pytest.mark.slow
 def test_without_torch_the_import_names_the_extra():
     script = "import sys; sys.modules['torch'] = None; import spurious_utils.train"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
@@ -282,6 +284,7 @@ def test_training_on_a_gpu_repeats_and_keeps_its_generator(data, method):
     assert np.mean(predict(models[0], data[0]) == data[1]) > 0.65
 
 
+@pytest.mark.slow
 def test_with_torch_but_not_the_whole_extra_the_error_names_the_extra():
     code = "import sys; sys.modules['safetensors'] = None; import spurious_utils.train"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)

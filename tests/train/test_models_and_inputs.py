@@ -55,6 +55,7 @@ def binary(seed=0):
         (binary, lambda scores: {"p": scores.sigmoid().squeeze(1)}),
     ],
 )
+@pytest.mark.slow
 def test_any_form_of_output_trains_and_predicts_as_the_logits_do(name, build, pack):
     X, y = arrays()
     options = {"data": (X, y if build is network else y > 0), "epochs": 2}
