@@ -46,7 +46,7 @@ def test_tangents_chords_and_intervals_enclose_every_changed_side(by_entropy, we
         allowance = np.c_[room, np.minimum(room.sum(axis=1), budgets)].astype(np.int64)
         below, above = np.empty((4, n_classes)), np.empty(n_classes)
         floor = impurity.chords(counts, measure, KINDS, allowance, below)
-        height = impurity.tangent(counts, measure, float(budgets.sum()), above)
+        height = impurity.tangent(counts, measure, budgets.sum(), rng.choice([0, 5]), above)
         lower, upper = score_range(counts, measure, KINDS, allowance, np.empty((2, n_classes)))
 
         # Bounds are tightest where the changes are alike, so each move mostly takes one class.

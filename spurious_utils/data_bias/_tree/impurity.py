@@ -57,14 +57,23 @@ def largest_step(n_rows: float, entropy: bool) -> float:
 
 
 @lean_part
-def tangent(counts: np.ndarray, impurity: Impurity, changes: float, slopes: np.ndarray) -> float:
-    """Fill in each class's slope for a plane above the score, and return its height here."""
-    weights = impurity.weights
+def tangent(
+    counts: np.ndarray, impurity: Impurity, changes: float, shift: float, slopes: np.ndarray
+) -> float:
+    """Fill in each class's slope for a plane above the score, and return its height here.
+
+    It touches the score where the lesser classes have ``shift`` more rows. That is closer where
+    changes make a small side much less pure.
+    """
+    weights, largest = impurity.weights, 0.0
     # Entropy's tangent is vertical at an absent class, so touch it a few rows further on.
     floor = changes / 2 + 1e-12 if impurity.entropy else 0.0
+    for label in range(len(counts)):
+        largest = max(largest, counts[label] * weights[label])
     size = squares = height = 0.0
     for label in range(len(counts)):
-        slopes[label] = max(counts[label], floor) * weights[label]
+        slopes[label] = max(counts[label] + shift, floor) * weights[label]
+        slopes[label] = min(slopes[label], max(largest, floor))
         size += slopes[label]
         squares += slopes[label] ** 2
     size = size if size > 0 else 1.0
@@ -116,7 +125,7 @@ def _gini_chords(
     # Chords grow steep as a side nears empty, and there "the score is at least 0" is better.
     if size <= 2 * (changes if removals else lost_by_flips):
         return 0.0
-    height = tangent(counts, impurity, 0.0, slopes[FLIPPED_TO])
+    height = tangent(counts, impurity, 0.0, 0.0, slopes[FLIPPED_TO])
     for label in range(len(counts)):
         slope, mass = slopes[FLIPPED_TO, label], changes * impurity.weights[label]
         slopes[ADDED, label] = slope * size / (size + mass)
@@ -168,7 +177,7 @@ def tangents(sides: np.ndarray, impurity: Impurity) -> np.ndarray:
     """Return the slopes of a plane above the score of each side, from side × class."""
     slopes = np.empty(sides.shape)
     for counts, line in zip(np.ascontiguousarray(sides, dtype=float), slopes, strict=True):
-        tangent(counts, impurity, 1.0, line)
+        tangent(counts, impurity, 1.0, 0.0, line)
     return slopes
 
 

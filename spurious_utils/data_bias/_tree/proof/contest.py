@@ -176,21 +176,22 @@ def fight(rules: Rules, contest: Contest, untried: np.ndarray) -> int:
         fill_sides(contest.left, at, sides)
         stands, handed = True, contest.handed[at]
         # The first round is cheap, and most cuts fall in it. Later ones shrink the allowances.
-        for bout in range((2 if exact else 3) * len(references)):
-            later, line = bout >= len(references), bout % len(references)
+        for bout in range(3 * len(references)):
+            turn, line = bout // len(references), bout % len(references)
             if not stands or references[line] == at:
                 continue
             fill_sides(contest.left, references[line], theirs)
             height = 0.0
             for side in range(2):
-                height += tangent(theirs[side], rules.impurity, float(changes), slopes[side])
+                shift = changes * 0.75 if turn == 2 else 0.0
+                height += tangent(theirs[side], rules.impurity, 1.0 * changes, shift, slopes[side])
             _fill_room(rules, contest, at, line, room)
-            if exact and later:
+            if exact and turn:
                 operations += 500 + 60 * changes
                 stands = exact_duel(rules, sides, slopes, height, room, changes, handed, active)
             else:
-                operations += (300 + (50 if later else 10) * n_classes) * n_classes * n_moves
-                stands = duel(rules, sides, slopes, height, room, allowance, handed, later)
+                operations += (300 + (50 if turn else 10) * n_classes) * n_classes * n_moves
+                stands = duel(rules, sides, slopes, height, room, allowance, handed, turn > 0)
         contest.status[at] = STANDS if stands else BEATEN
         if operations > OPERATIONS_PER_STEP:
             break
