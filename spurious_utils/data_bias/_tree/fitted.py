@@ -7,12 +7,7 @@ from spurious_utils.data_bias._tree.nodes import Node, Problem
 
 
 def check_fitted(fitted: DecisionTreeClassifier, problem: Problem) -> None:
-    """Raise unless every node of the tree is what the unchanged rows lead to."""
-    train = problem.train
-    if fitted.n_outputs_ != 1 or np.asarray(fitted.classes_).tolist() != train.classes.tolist():
-        raise _refusal(f"its classes are not y_train's, {train.classes.tolist()}")
-    if fitted.n_features_in_ > train.X.shape[1]:
-        raise _refusal(f"it has {fitted.n_features_in_} features, and they give {train.X.shape[1]}")
+    """Raise unless each node is what the unchanged rows lead to, given their classes and width."""
     tree, stack = fitted.tree_, [(0, problem.root, 0)]
     while stack:
         number, node, depth = stack.pop()

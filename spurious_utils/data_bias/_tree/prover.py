@@ -116,7 +116,7 @@ class _Schedule:
             np.random.default_rng(ledger.seed),
             self.problem.tree.max_depth <= _SHALLOW,
         )
-        self.programs = _Stage([], search, 1.0 if shallow else 0.25)
+        self.programs = _Stage([], search, 1.0 if shallow else 0.3)
         attack = _Task(self._attack(), np.arange(len(ledger.open)))
         greedy = (
             _Stage([attack], search, 0.2, spent=100) if shallow else _Stage([attack], search, 1.0)

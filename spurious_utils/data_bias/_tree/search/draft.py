@@ -4,6 +4,7 @@ import numpy as np
 
 from spurious_utils.data_bias._problem.edit import Edit
 from spurious_utils.data_bias._tree.nodes import Problem
+from spurious_utils.data_bias._tree.rules import Rules
 from spurious_utils.data_bias._tree.search.trial import NONE, Changed
 
 _MOST_CHANGES = 2000
@@ -32,6 +33,15 @@ class Draft:
         draft.X, draft.facts = self.X[kept], self.facts[:, kept]
         draft.spare = self._budgets - np.bincount(draft.facts[3], minlength=len(self._budgets))
         return draft
+
+    def rules(self) -> Rules:
+        """Return the problem's rules, with the least sizes that the changed set really has."""
+        rules, (old, new, _, _) = self.problem.rules, self.facts
+        if (rules.leaf_least, rules.split_least) == (rules.leaf_most, rules.split_most):
+            return rules
+        n_rows = len(self.problem.bins.y) + (old == NONE).sum() - (new == NONE).sum()
+        leaf, split = self.problem.tree.least_sizes(n_rows)
+        return rules._replace(leaf_least=leaf, split_least=split)
 
     def changed(self, inside: np.ndarray) -> Changed:
         return Changed(self.X[inside], self.facts[0][inside], self.facts[1][inside])

@@ -16,6 +16,8 @@ from spurious_utils.data_bias._tree.search.refits import TIE_BREAKS, Ledger
 
 _RIVALS = 24
 _NEIGHBOURS = 60
+# The steps that a walk may spend, on average, on refits that promise nothing.
+_BLIND_REFITS = 0.15
 
 
 class Attack:
@@ -45,8 +47,12 @@ class Attack:
             tie_breaks = TIE_BREAKS // 4 if tied else 1
             yield from self.ledger.refit(self.draft.edit(), tie_breaks, self.futile_refits * tied)
             self.futile_refits += tie_breaks
-        elif lead <= self.best_lead:
+            return
+        if lead <= self.best_lead:
             self.best, self.best_lead = self.draft, lead
+        # A draft that spares its own row often upsets others.
+        if len(self.draft) and rng.random() < _BLIND_REFITS / self.ledger.steps_of_a_fit:
+            yield from self.ledger.refit(self.draft.edit(), 1, int(rng.integers(TIE_BREAKS)))
 
     def _descend(self, boldness: float) -> tuple[float, bool]:
         """Follow the test row to its leaf. Return its class's lead, and whether cuts tied."""
@@ -77,7 +83,7 @@ class Attack:
     def _choose(self, node: Node) -> tuple[int, bool, np.ndarray]:
         changed = self.draft.changed(self._inside())
         at, tied, sides, operations = trial.choose_cut(
-            self.problem.rules, node.cuts, node.left, changed, self.rng.random()
+            self.draft.rules(), node.cuts, node.left, changed, self.rng.random()
         )
         self.problem.spend(60_000 + operations)
         return at, tied, sides
@@ -99,12 +105,16 @@ class Attack:
     ) -> None:
         """Spend a share of what is left against the test row's class, near the test row."""
         draft, rival = self.draft, self._some_rival(counts) if rival is None else rival
+        label = self.label
+        if self.problem.rules.split_most > 2 and self.rng.random() < 0.2:
+            # Under least sizes, rows of either class can forbid a split or allow one.
+            label, rival = rival, label
         for move in np.flatnonzero(draft.spare).tolist():
             wanted = int(np.ceil(share * draft.spare[move]))
             if self.problem.moves[move].kind == "add":
                 draft.add(move, self._invent(move, rows, wanted), rival)
             else:
-                usable = draft.usable(move, rows[self.problem.bins.y[rows] == self.label])
+                usable = draft.usable(move, rows[self.problem.bins.y[rows] == label])
                 draft.alter(move, self._nearest(usable, wanted), rival)
         self.problem.spend(120_000 + 10 * len(rows))
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from spurious_utils.data_bias._problem.edit import Edit
 from spurious_utils.data_bias._tree.learner import route
-from spurious_utils.data_bias._tree.nodes import Problem
+from spurious_utils.data_bias._tree.nodes import OPERATIONS_PER_STEP, Problem
 from spurious_utils.data_bias._tree.proof.branches import TestRows
 from spurious_utils.data_bias.witness import Witness
 
@@ -25,6 +25,8 @@ class Ledger:
         # The open rows for which the quick proof has found no threat yet.
         self.safe = self.open.copy()
         self.witnesses: dict[int, Witness] = {}
+        levels = min(problem.tree.max_depth, len(problem.train.y).bit_length())
+        self.steps_of_a_fit = 1 + 25 * problem.train.X.size * levels / OPERATIONS_PER_STEP
 
     def certify(self, rows: np.ndarray) -> None:
         rows = rows[self.open[rows]]
@@ -38,8 +40,7 @@ class Ledger:
         for turn in range(tie_breaks) if len(y) else ():
             state = (self.seed + skip + turn) % 2**32
             tree = problem.tree.fit(X, y, state)
-            problem.steps += 1
-            problem.spend(25 * X.size * tree.get_depth())
+            problem.steps += self.steps_of_a_fit
             after = route(tree, self.test.X)[1]
             changed = after != self.test.predicted
             if (changed & self.certified).any():

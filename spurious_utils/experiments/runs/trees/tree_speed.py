@@ -1,13 +1,19 @@
-"""The cost of certifying a test set against 0.2% missing rows, in fits of the same tree.
+"""The cost of the quick proof for a whole test set, in fits of the same tree.
 
-Times the quick proof on the three published splits; then both the proof and the search on all of
-Adult's test rows at depths 1 to 4, with `work_limit=800`; then the proof on 1 to 10 times Adult's
-training rows, with its peak memory. `--data` is as for `tree-rates`.
+Times it against 0.2% missing rows on the three published splits, as arrays and as DataFrames; then
+against 5 flips on all of Adult's test rows, at depths 1 to 6; then on 1 to 10 times Adult's
+training rows, with its peak memory. Last come a first call, which compiles, and a later process's
+first call, which loads the compiled code. `--data` is as for `tree-rates`.
 """
 
+import os
+import subprocess
+import sys
+import time
 import tracemalloc
 import warnings
 from functools import partial
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -15,14 +21,24 @@ import pandas as pd
 from sklearn.tree import DecisionTreeClassifier
 
 from spurious_utils.data import load_adult
-from spurious_utils.data_bias import Missing, WorkLimitWarning, certify
+from spurious_utils.data_bias import Flip, Missing, WorkLimitWarning, certify
 from spurious_utils.experiments.runs import Options, Outcome
-from spurious_utils.experiments.timing import cpu_seconds, timed
+from spurious_utils.experiments.timing import cpu_seconds
 from spurious_utils.experiments.tree_data import DEPTHS, Split, read_published_splits
 
 SEED = 0
-DEPTH_STEPS = 800
-_certify = partial(certify, bias=Missing(fraction=0.002), seed=SEED, progress=False)
+_certify = partial(certify, bias=Missing(fraction=0.002), refute=False, seed=SEED, progress=False)
+# This call needs every kernel.
+_FIRST_CALL = """
+import time
+from sklearn.datasets import load_wine
+from spurious_utils.data_bias import Flip, certify
+
+X, y = load_wine(return_X_y=True)
+start = time.process_time()
+certify(X[::2], y[::2], X[1::2], bias=Flip(2), max_depth=3, work_limit=200, progress=False)
+print(time.process_time() - start)
+"""
 
 
 def run(options: Options) -> Outcome:
@@ -30,22 +46,39 @@ def run(options: Options) -> Outcome:
     whole = Split(adult.X_train, adult.y_train, adult.X_test)
     repeats = 1 if options.quick else 31
     summary = [
-        {"data": name, "test rows": len(split.X_test), **_race(split, DEPTHS[name], repeats)}
+        {"data": name, "given as": form, **_race(given, DEPTHS[name], repeats)}
         for name, split in splits.items()
+        for form, given in (("arrays", Split(*map(np.asarray, split))), ("DataFrames", split))
     ]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", WorkLimitWarning)
-        depths = [_at_depth(whole, depth) for depth in ((1,) if options.quick else (1, 2, 3, 4))]
+        depths = [_at_depth(whole, depth) for depth in range(1, 2 if options.quick else 7)]
     sizes = [_at_size(whole, times) for times in ((1,) if options.quick else (1, 2, 5, 10))]
     tables = {"summary": summary, "depth": depths, "size": sizes}
+    if not options.quick:
+        tables["start"] = _first_calls()
     return Outcome({name: pd.DataFrame(lines).round(2) for name, lines in tables.items()}, [SEED])
+
+
+def _first_calls() -> list[dict[str, Any]]:
+    lines = []
+    with TemporaryDirectory() as cache:
+        for call in ("first ever", "first of a later process"):
+            done = subprocess.run(
+                [sys.executable, "-W", "ignore", "-c", _FIRST_CALL],
+                env=os.environ | {"NUMBA_CACHE_DIR": cache},
+                capture_output=True,
+                check=True,
+            )
+            lines.append({"call": call, "seconds": float(done.stdout)})
+    return lines
 
 
 def _race(split: Split, depth: int, repeats: int) -> dict[str, float]:
     """Time a fit and the quick proof in turns, so that both meet the same machine."""
     tree = DecisionTreeClassifier(max_depth=depth, random_state=SEED)
     fit = partial(tree.fit, split.X_train, split.y_train)
-    proof = partial(_certify, *split, max_depth=depth, refute=False)
+    proof = partial(_certify, *split, max_depth=depth)
     turns = [(cpu_seconds(fit), cpu_seconds(proof)) for _ in range(repeats)]
     fits, proofs = np.median(turns, axis=0)
     return {"fit, ms": 1e3 * fits, "proof, ms": 1e3 * proofs, "proof, in fits": proofs / fits}
@@ -54,16 +87,15 @@ def _race(split: Split, depth: int, repeats: int) -> dict[str, float]:
 def _at_depth(split: Split, depth: int) -> dict[str, Any]:
     tree = DecisionTreeClassifier(max_depth=depth, random_state=SEED)
     fit = np.median([cpu_seconds(partial(tree.fit, *split[:2])) for _ in range(3)])
-    call = partial(_certify, *split, max_depth=depth, work_limit=DEPTH_STEPS)
-    quick, proof_seconds = timed(partial(call, refute=False))
-    full, search_seconds = timed(call)
+    start = time.process_time()
+    result = _certify(*split, bias=Flip(5), max_depth=depth)
+    seconds = time.process_time() - start
     return {
         "depth": depth,
-        "proof, in fits": proof_seconds / fit,
-        "% certified by the proof": 100 * quick.rates["certified"],
-        "with search, s": search_seconds,
-        **{f"% {verdict}": 100 * rate for verdict, rate in full.rates.items()},
-        "limit reached": "yes" if full.limit_reached else "no",
+        "proof, s": seconds,
+        "proof, in fits": seconds / fit,
+        "% certified": 100 * result.rates["certified"],
+        "limit reached": "yes" if result.limit_reached else "no",
     }
 
 
@@ -73,7 +105,7 @@ def _at_size(split: Split, times: int) -> dict[str, Any]:
     noise = np.random.default_rng(SEED).integers(1000, size=len(X))
     larger = Split(X.assign(fnlwgt=X["fnlwgt"] + noise), y, split.X_test)
     tracemalloc.start()
-    _certify(*larger, max_depth=2, refute=False)
+    _certify(*larger, max_depth=2)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return {"training rows": len(X), **_race(larger, 2, 3), "peak memory, MB": peak / 1e6}

@@ -1,0 +1,67 @@
+"""Verdicts for trees of the depths that people fit.
+
+Runs the full call at `work_limit=4500` on nine hard cases, at depths 3 to 6. Then decides one flip
+exactly at each of those depths, on the three published splits and on scikit-learn's breast cancer
+table, of which a quarter is held out. `--data` is as for `tree-rates`.
+"""
+
+import time
+import warnings
+from itertools import product
+from typing import Any
+
+import pandas as pd
+from sklearn.datasets import load_breast_cancer
+from sklearn.model_selection import train_test_split
+
+from spurious_utils._progress import progress_bar
+from spurious_utils.data_bias import Bias, Flip, Missing, WorkLimitWarning, certify
+from spurious_utils.experiments.runs import Options, Outcome
+from spurious_utils.experiments.tree_data import Split, read_published_splits
+
+SEED = 0
+STEPS = 4500
+CASES = [
+    ("cancer", Flip(1), 4),
+    ("drug", Flip(2), 4),
+    ("drug", Flip(5), 6),
+    ("compas", Flip(5), 6),
+    ("adult", Flip(5), 6),
+    ("adult", Flip(33), 4),
+    ("adult", Missing(66), 4),
+    ("adult", Flip(33), 6),
+    ("cancer", Flip(5), 3),
+]
+
+
+def run(options: Options) -> Outcome:
+    X, X_test, y, _ = train_test_split(
+        *load_breast_cancer(return_X_y=True, as_frame=True), test_size=0.25, random_state=SEED
+    )
+    splits = read_published_splits(options) | {"cancer": Split(X, y, X_test)}
+    cases, depths = (CASES[:1], [3]) if options.quick else (CASES, [3, 4, 5, 6])
+    with progress_bar(len(cases), "Cases") as bar, warnings.catch_warnings():
+        warnings.simplefilter("ignore", WorkLimitWarning)
+        one_flip = [
+            {"data": name, "depth": depth, **_measure(splits[name], Flip(1), depth, refute=False)}
+            for name, depth in product(splits, depths)
+        ]
+        summary = []
+        for name, bias, depth in cases:
+            measured = _measure(splits[name], bias, depth, refute=True)
+            summary.append({"data": name, "bias": repr(bias), "depth": depth, **measured})
+            bar.update()
+    tables = {
+        "summary": pd.DataFrame(summary).drop(columns="limit reached").round(1),
+        "one flip": pd.DataFrame(one_flip).drop(columns=["refuted", "unknown"]).round(2),
+    }
+    return Outcome(tables, [SEED], {"work limit": STEPS})
+
+
+def _measure(split: Split, bias: Bias, depth: int, *, refute: bool) -> dict[str, Any]:
+    options: dict[str, Any] = {"bias": bias, "max_depth": depth, "seed": SEED, "progress": False}
+    start = time.process_time()
+    result = certify(*split, refute=refute, work_limit=STEPS, **options)
+    seconds = time.process_time() - start
+    percents = (100 * result.rates).to_dict()
+    return {**percents, "seconds": seconds, "limit reached": result.limit_reached}
