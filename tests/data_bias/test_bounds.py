@@ -121,8 +121,8 @@ def test_a_winning_cut_stands_and_its_sides_keep_to_what_they_are_handed(
         contest = open_contest(problem, problem.root, problem.allowance)
         tried = np.flatnonzero(contest.status == UNTRIED)
         room = contest.handed[tried]
-        for at in tried:
-            fight(problem.rules, contest, at)
+        while len(untried := np.flatnonzero(contest.status == UNTRIED)):
+            fight(problem.rules, contest, untried)
         shrunk += (contest.handed[tried] < room)[contest.status[tried] == STANDS].sum()
         standing = {
             (cut["feature"], cut["low"]): at

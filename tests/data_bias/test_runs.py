@@ -26,7 +26,7 @@ def test_tree_rates_runs_on_a_folder_of_splits(tmp_path):
     )
 
 
-@pytest.mark.parametrize("name", ["tree-rates", "tree-speed"])
+@pytest.mark.parametrize("name", ["tree-depth", "tree-rates", "tree-speed"])
 def test_a_folder_without_the_splits_is_named(name, tmp_path, capsys):
     assert main(["run", name, "--data", str(tmp_path), "--out", str(tmp_path)]) == 1
     assert "drug_train.csv is missing" in capsys.readouterr().err

@@ -1,10 +1,12 @@
 """The limits on a tree's work, time and memory."""
 
 import itertools
+import signal
 import subprocess
 import sys
 import time
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
@@ -58,6 +60,23 @@ def test_the_time_limit_returns_what_is_decided_so_far(monkeypatch):
     decided = (early.verdict != "unknown") & (full.verdict != "unknown")
     assert early.limit_reached and 0 < decided.sum() < (full.verdict != "unknown").sum()
     assert (early.verdict == full.verdict)[decided].all()
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a timer signal")
+def test_ctrl_c_stops_a_call_wherever_it_lands():
+    X, y = noisy(400, 2, 30)
+    call = partial(certify, X, y, X[:99], bias=Flip(3), max_depth=4, progress=False)
+    call(work_limit=50)
+    before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    try:
+        for turn in range(30):
+            with pytest.raises(KeyboardInterrupt):
+                signal.setitimer(signal.ITIMER_VIRTUAL, 0.02 + turn / 1000)
+                call(work_limit=2000)
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)
 
 
 def test_the_bar_counts_each_decided_row_once(monkeypatch):

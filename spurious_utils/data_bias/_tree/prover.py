@@ -1,6 +1,7 @@
 """From a bias model to verdicts: the quick proof and two searches take turns."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,21 +34,36 @@ def check_method(method: str) -> None:
         raise ValueError(f"method={method!r}: choose one of {list(METHODS)}.")
 
 
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Let Ctrl-C through: Numba wraps it in SystemErrors if it comes while a kernel returns."""
+    try:
+        yield
+    except SystemError as error:
+        cause: BaseException = error
+        while isinstance(cause, SystemError) and cause.__cause__ is not None:
+            cause = cause.__cause__
+        raise cause from None
+
+
 class TreeProver:
     """The `Prover` of a decision tree."""
 
+    @_interruptible()
     def __init__(self, tree: Tree, train: TrainingSet, X_test: np.ndarray, method: str, seed: int):
         check_method(method)
         self.tree, self.X_test, self.method, self.seed = tree, X_test, method, seed
         self.bins = Bins(train)
         self._leaves, self.predicted = route(tree.fit(train.X, train.y, seed), X_test)
 
+    @_interruptible()
     def adopt(self, fitted: DecisionTreeClassifier) -> None:
         """Make the verdicts be about a fitted tree, if the training set could have given it."""
         check_fitted(fitted, Problem(self.tree, self.bins, []))
         self._leaves = route(fitted, self.X_test)[0]
         self.predicted = fitted.tree_.value[:, 0].argmax(axis=1)[self._leaves]
 
+    @_interruptible()
     def decide(
         self, moves: list[Move], rows: np.ndarray, proof: Work, search: Work | None
     ) -> Verdicts:

@@ -30,8 +30,6 @@ TARGETS: dict[str, dict[str, Any]] = {
 }
 KINDS = ("missing", "flip", "fake")
 SEED = 0
-# At large budgets, intervals keep thousands of splits on Adult; the table marks those cells.
-INTERVAL_STEPS = 400
 
 
 def run(options: Options) -> Outcome:
@@ -51,11 +49,10 @@ def run(options: Options) -> Outcome:
         "rates": rates,
         "summary": _summarise(rates),
         "data": pd.DataFrame([_describe(name, split) for name, split in splits.items()]),
+        "rounding": _round_both_ways(splits["drug"]),
         "groups": _compas_groups(splits["compas"], percents),
     }
-    return Outcome(
-        tables, [SEED], {"depths": DEPTHS, "targets": TARGETS, "interval steps": INTERVAL_STEPS}
-    )
+    return Outcome(tables, [SEED], {"depths": DEPTHS, "targets": TARGETS})
 
 
 def _bias_models(name: str, percents: tuple[float, ...]) -> Iterator[tuple[str, float, Bias]]:
@@ -70,7 +67,7 @@ def _bias_models(name: str, percents: tuple[float, ...]) -> Iterator[tuple[str, 
 
 def _measure(split: Split, bias: Bias, depth: int) -> dict[str, Any]:
     common: dict[str, Any] = {"bias": bias, "max_depth": depth, "seed": SEED, "progress": False}
-    interval = certify(*split, method="interval", refute=False, work_limit=INTERVAL_STEPS, **common)
+    interval = certify(*split, method="interval", refute=False, **common)
     quick = certify(*split, refute=False, **common)
     full, seconds = timed(partial(certify, *split, **common))
     return {
@@ -106,6 +103,15 @@ def _describe(name: str, split: Split) -> dict[str, Any]:
         "log10 possible rows": np.log10(values.prod() * split.y_train.nunique()),
         "log10 possible targeted rows": np.log10(targeted),
     }
+
+
+def _round_both_ways(split: Split) -> pd.DataFrame:
+    """Give the interval rate at 0.4% missing rows, where the slides differ on Drug."""
+    most, lines = Missing(fraction=0.004).budget(len(split.y_train)), []
+    for rows in (most - 1, most):
+        result = certify(*split, bias=Missing(rows), max_depth=1, method="interval", refute=False)
+        lines.append({"rows": rows, "interval": 100 * result.rates["certified"]})
+    return pd.DataFrame(lines)
 
 
 def _compas_groups(split: Split, percents: tuple[float, ...]) -> pd.DataFrame:
