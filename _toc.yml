@@ -20,6 +20,7 @@ parts:
       - file: notebooks/11_certification_rates
       - file: notebooks/12_tighter_proofs
       - file: notebooks/14_certify_your_table
+      - file: notebooks/17_beyond_one_tree
   - caption: Reference
     chapters:
       - file: book/notation
