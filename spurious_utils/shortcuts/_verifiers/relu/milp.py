@@ -6,9 +6,10 @@ from scipy import optimize
 from spurious_utils.shortcuts._verifiers.relu.linear_bounds import Bounds, Interval
 from spurious_utils.shortcuts._verifiers.relu.network import RowNetworks
 
-# Variables, constraints and objective are scaled to about 1, where the solver's own tolerances
-# are 1e-6 and below. `_blur` says what that is worth in the margin.
-_SOLVER_TOLERANCE = 1e-5
+# Variables, constraints and objective are scaled to about 1, where the solver's own tolerances are
+# 1e-7 for a linear program and 1e-6 for a switch. We allow more, in the objective and in each unit.
+_OBJECTIVE_TOLERANCE = 1e-5
+_UNIT_TOLERANCE = 2e-6
 # Any relative gap below 1 settles the sign of the minimum, which is all we need.
 _GAP = 0.99
 
@@ -56,7 +57,7 @@ def solve(
     if not 0 < scale < np.inf:
         return False, None, False
     objective = margin / scale
-    objective[-1] -= _SOLVER_TOLERANCE
+    objective[-1] -= _OBJECTIVE_TOLERANCE
     variable = np.arange(count)
     is_switch = (variable >= inputs + relus) & (variable < count - 1)
     # A last ReLU that raises the margin is pushed down onto its graph, and needs no switch.
@@ -86,4 +87,4 @@ def _blur(networks: RowNetworks, hidden: list[Interval], row: int, rival: int) -
         influence = influence * (upper > 0)
         total += influence @ (upper - lower)
         influence = influence @ abs(weight)
-    return _SOLVER_TOLERANCE * total
+    return _UNIT_TOLERANCE * total
