@@ -25,6 +25,7 @@ from spurious_utils.shortcuts import (
     audit,
     observed_set,
 )
+from spurious_utils.shortcuts._search import stages
 
 TOWNS = ["a", "b", np.nan]
 BOTH = Combined(Values("town", TOWNS), Box("age", -1, 1))
@@ -208,3 +209,16 @@ def test_any_mark_for_a_missing_value_can_be_written_among_any_numbers(kind, mis
 def test_a_bad_set_is_refused_with_its_cause(build, message):
     with pytest.raises((ValueError, TypeError), match=message):
         build()
+
+
+def test_an_entry_gets_the_time_that_earlier_ones_left(monkeypatch):
+    shares, prove = [], stages.prove
+
+    def recording(ledger, *others):
+        shares.append(ledger.effort.time_share)
+        return prove(ledger, *others)
+
+    monkeypatch.setattr(stages, "prove", recording)
+    both = Combined(Values(1, [-1, 0, 1]), Box(2, -1, 1))
+    audit(summing(), [[9.0, 0, 0]], [1], spurious=both, time_limit=1e9)
+    assert shares == pytest.approx([0.25, 0.5, 0.75, 1])

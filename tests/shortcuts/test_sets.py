@@ -173,3 +173,9 @@ def test_a_final_softmax_changes_no_worst_member(spurious):
         for each in (model, nn.Sequential(model, nn.Softmax(1)))
     )
     assert torch.equal(plain, squashed)
+
+
+def test_transforms_may_be_named():
+    named, X = Transforms({"negated": np.negative}), np.ones((9, 1))
+    assert named.names == ["negated"] and Transforms([np.negative]).names is None
+    assert np.array_equal(named.draw(X, rng()), Transforms([np.negative]).draw(X, rng()))

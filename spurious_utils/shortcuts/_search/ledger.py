@@ -29,6 +29,8 @@ class Effort:
     time_share: float = 1.0
     # Reading a model is costly, so it is done once for each kind of table.
     verifiers: dict[str, Verifier] = field(default_factory=dict)
+    # Likewise the check that it is repeatable.
+    repeatable: set[Classifier] = field(default_factory=set)
 
 
 class Ledger:

@@ -83,7 +83,7 @@ def _search_combined(ledger: Ledger, spurious: Combined) -> str:
     # A row's own entry counts too, even if it is not listed.
     changes = [_batch.copy, *spurious.listed._changes]
     draws = math.ceil(ledger.effort.draws / len(changes))
-    each = replace(ledger.effort, draws=draws, time_share=ledger.effort.time_share / len(changes))
+    even_share, spent = ledger.effort.time_share / len(changes), 0.0
     with ledger.stage("listed values"), progress_bar(len(changes) - 1, "members") as bar:
         for change in changes[1:]:
             for rows, X in ledger.open_batches():
@@ -91,15 +91,20 @@ def _search_combined(ledger: Ledger, spurious: Combined) -> str:
             bar.update()
     proved, reason, doubt = np.ones(len(ledger.X), dtype=bool), NEAR_TIE, ""
     with ledger.stage("both at once"), progress_bar(len(changes), "both at once") as bar:
-        for change in changes:
+        for number, change in enumerate(changes):
             if not len(rows := ledger.open_rows()):
                 break
+            # An entry may use the time that the earlier ones left over.
+            share = max(even_share, (number + 1) * even_share - spent)
+            each = replace(ledger.effort, draws=draws, time_share=share)
             part = ledger.part(rows, change(_batch.take(ledger.X, rows)), each)
             try:
                 why = _search_region(part, spurious.ranged)
                 reason = why if len(part.open_rows()) else reason
             except Opaque as error:
                 doubt = str(error)
+            seconds = sum(float(stage["seconds"]) for stage in part.stages)
+            spent += seconds / (ledger.effort.time_limit or np.inf)
             proved[rows] &= part.verdict == "safe"
             ledger.take_flips(rows, part)
             bar.update()
@@ -164,6 +169,9 @@ def _search_region(ledger: Ledger, spurious: ConvexSet) -> str:
 def _doubt_about_model(ledger: Ledger) -> str:
     classifier = ledger.classifier
     same_again = np.array_equal(classifier.predict(ledger.X) != ledger.y, ledger.verdict == "wrong")
-    if same_again and is_repeatable(classifier.all_outputs, ledger.probe(), repeats=4):
+    known = ledger.effort.repeatable
+    if classifier not in known and is_repeatable(classifier.all_outputs, ledger.probe(), repeats=4):
+        known.add(classifier)
+    if same_again and classifier in known:
         return ""
     return "the model is random, or depends on the other rows of its batch"

@@ -1,6 +1,6 @@
 """Spurious sets whose members can be listed: values and transforms."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 
 import numpy as np
@@ -86,7 +86,8 @@ class Transforms(FiniteSet):
 
     Parameters
     ----------
-    transforms : iterable of functions
+    transforms : iterable or dict of functions
+        A dict's keys name the functions on a saved page.
         Each takes a batch of rows, of the kind that the model takes, and returns a batch of the
         same shape. They are not composed. A random transform is fine for training and for
         finding flips, but an audit can prove nothing about it. The audit tests for randomness by
@@ -101,7 +102,11 @@ class Transforms(FiniteSet):
            [4, 3]])
     """
 
-    def __init__(self, transforms: Iterable[Change]) -> None:
+    names: list[str] | None = None
+
+    def __init__(self, transforms: Iterable[Change] | Mapping[str, Change]) -> None:
+        if isinstance(transforms, Mapping):
+            self.names, transforms = list(map(str, transforms)), transforms.values()
         if not isinstance(transforms, Iterable):
             raise TypeError("transforms must be a list of functions. Write [transform] for one.")
         self.transforms = list(transforms)

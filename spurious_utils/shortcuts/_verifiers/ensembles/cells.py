@@ -56,19 +56,21 @@ def settle(
             if result == FLIPS or result > status[row]:
                 status[row] = result
             if result in (FLIPS, TIES):
-                found[row] = cell
+                for j in range(box.shape[1]):  # Assigning a slice takes Numba seconds to compile.
+                    found[row, 0, j], found[row, 1, j] = cell[0, j], cell[1, j]
     return status, found
 
 
 @njit(cache=True)
-def margins_over_first(forest: Forest, X: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+def margins_over(forest: Forest, X: np.ndarray, boxes: np.ndarray, rival: int) -> np.ndarray:
     """Add up the leaves for boxes that hold one point, just as `settle` would."""
     margins = np.zeros((len(X), len(forest.offset)))
     twigs, visits = np.empty(1, TWIG), np.empty(2, _VISIT)
     for row, box in enumerate(boxes):
         ball = (box[1], np.inf)
-        for own in range(1, len(forest.offset)):
-            margins[row, own] = _reach(forest, X[row], box, ball, own, 0, twigs, visits)[1]
+        for own in range(len(forest.offset)):
+            if own != rival:
+                margins[row, own] = _reach(forest, X[row], box, ball, own, rival, twigs, visits)[1]
     return margins * forest.unit
 
 

@@ -41,7 +41,9 @@ class EnsembleVerifier(Verifier):
         if found is None:
             return None
         ensemble = found.with_a_score_for_each_class()
-        return cls(head, ensemble, pack(ensemble, head, sample))
+        verifier = cls(head, ensemble, pack(ensemble, head, sample))
+        verifier._settle(sample, 0)  # Numba compiles now, before the time limit starts.
+        return verifier
 
     def check(self, task: Task) -> None:
         from spurious_utils.shortcuts._verifiers.ensembles import cells
@@ -50,7 +52,7 @@ class EnsembleVerifier(Verifier):
         values = region.draw(np.random.default_rng(0))
         inputs = self.head.inputs(write_numbers(X, region.columns, values))
         forest, scores = self.forest, self.ensemble.scores(inputs).astype(float)
-        ours = cells.margins_over_first(forest, self._matrix(inputs), _boxes(values, values))
+        ours = cells.margins_over(forest, self._matrix(inputs), _boxes(values, values), 0)
         sums = scores - self.ensemble.base
         tolerance = forest.unit * (forest.slack + 2 * len(forest.roots) * forest.charge.max())
         if not (abs(sums - sums[:, :1] - ours) <= tolerance + 1e-14 * len(forest.roots)).all():
