@@ -107,10 +107,10 @@ print(f"Error on the same digits, attacked: {error(surrogate, attacked, y):.2f}"
 # | Single pixel | Tries the ten pixels that the gradient favours | *One pixel*, black or white |
 #
 # C&W is by [Carlini and Wagner](../book/bibliography.md), and DeepFool by
-# [Moosavi-Dezfooli and colleagues](../book/bibliography.md).
-# The first four come from the [foolbox](../book/bibliography.md#rauber-2017) library. The paper's
-# text gives no budgets. We fixed these in trials on training digits, so that a digit stays legible,
-# the surrogate is often fooled, and adversarial training can still learn.
+# [Moosavi-Dezfooli and colleagues](../book/bibliography.md). The first four come from the
+# [foolbox](../book/bibliography.md#rauber-2017) library. The paper's text gives no budgets. We
+# fixed these in trials on training digits, so that most digits stay legible, the surrogate is often
+# fooled, and adversarial training can still learn.
 #
 # Each attack gives us a target: the held-out digits, changed to fool the surrogate, with their true
 # labels. The models that we compare later start from other weights, and the attacks never see them.
@@ -137,8 +137,8 @@ plots.show(
     figure,
     "Four zeros and four ones, clean and after each of five attacks. The attacks add "
     "smudges, grey patches or white specks. Frames mark the images that fool the surrogate.",
-    caption="Figure 7.1. You can still read every digit. The surrogate gets the framed "
-    "ones wrong.",
+    caption="Figure 7.1. The surrogate gets the framed digits wrong, though only salt and "
+    "pepper makes them hard for us to read.",
 )
 
 # %% tags=["hide-input", "tolerance-0.15"]
@@ -204,7 +204,7 @@ assert success.loc["salt and pepper", "ones"] > success.loc["salt and pepper", "
 # everything. Train a new network on this, and score it on *clean* images with their true labels. If
 # clean images hold the pattern, it should do well.
 
-# %% tags=["tolerance-0.15"]
+# %%
 scores = {}
 for seed in range(3):
     coin = np.random.default_rng(seed).integers(2, size=len(X_train))
@@ -213,6 +213,8 @@ for seed in range(3):
     train.fit(pupil, (painted, coin), epochs=6, batch_size=50, seed=seed)
     scores[f"seed {seed}"] = [1 - error(pupil, painted, coin), 1 - error(pupil, X, y)]
 
+# %% tags=["hide-input", "tolerance-0.15"]
+# List the three networks' accuracies.
 pupils = pd.DataFrame(scores, index=["its training images", "clean digits"])
 plots.show_table(
     pupils,
@@ -303,7 +305,7 @@ assert picked[..., 11:17, 11:17].mean() > 2 * 0.3  # a random pick would give ρ
 # attack, aimed at the model itself. For error + $D_\Theta$ we train a forest to tell clean images
 # from attacked ones, as in chapter 5.
 
-# %% tags=["tolerance-0.2"]
+# %%
 target = targets[ATTACK]
 distance = divergence(X, target)
 live = pd.DataFrame(columns=["source", "target", "error + c", "error + D"], dtype=float)
@@ -312,6 +314,8 @@ for name, model in networks.items():
     worst = attacked_error(model, X, y, set_name, seed=0)
     live.loc[name] = [source, error(model, target, y), worst, source + distance]
 
+# %% tags=["hide-input", "tolerance-0.2"]
+# List the four numbers of each model.
 plots.show_table(
     live,
     caption=f"Table 7.3. Errors under {ATTACK}, and two estimates of the target error. "
@@ -360,9 +364,7 @@ if ATTACK == "FGSM":
 
 # %%
 recorded = load_result("train-mnist")
-models = recorded.tables[
-    "models"
-]  # one row for each attack, method, candidate and seed
+models = recorded.tables["models"]
 chosen = models[models["chosen"]]
 
 # %% tags=["hide-input"]
@@ -400,12 +402,12 @@ plots.show(
 errors = (
     means["target error"].unstack("attack", sort=False).drop(columns="single pixel")
 )
-errors = errors.rename(columns={"salt and pepper": "salt, pepper"})
+errors = errors.rename(columns={"salt and pepper": "salt", "DeepFool": "Deep Fool"})
 plots.show_table(
-    errors.rename_axis(index=None, columns=None),
-    caption="Table 7.4. Mean target error under the four attacks that work. Adversarial "
-    "training has the lowest in each.",
-    formats=".1%",
+    100 * errors.rename_axis(index=None, columns=None),
+    caption="Table 7.4. Mean target error in per cent, under the four attacks that work. "
+    "Adversarial training has the lowest in each.",
+    formats=".1f",
     mark=errors == errors.min(),
 )
 
@@ -516,7 +518,7 @@ for rival, attacks in {"adversarial": ["C&W", "FGSM"], "augmentation": []}.items
 #
 # It is the fault of the set. Nearly every such pair differs in fewer than 200 pixels, so the budget
 # is enough to repaint one digit as the other. The true label is not the same all over $S(x)$, and
-# even $f_d$ would be flipped. *Random* specks leave a digit legible, but $c$ takes the worst case.
+# even $f_d$ would be flipped. *Random* specks seldom do that, but $c$ takes the worst case.
 # Check that a set keeps the label before you trust its $c$.
 #
 # </details>

@@ -144,10 +144,13 @@ def accuracies(model):
 # %% [markdown]
 # We train both plainly. As a control, we also train $f$ on digits in random colours.
 
-# %% tags=["tolerance-0.1"]
+# %%
 g, f = trained(new_g(0), X_train, epochs=2), trained(new_f(0), X_train)
 control = trained(new_f(0), make_biased_mnist(digits, y_train, rate=0.1))
 plain = pd.DataFrame(map(accuracies, [g, f, control]), index=["g", "f", "control"])
+
+# %% tags=["hide-input", "tolerance-0.1"]
+# List the three networks' accuracies.
 plots.show_table(
     plain,
     caption="Table 8.1. Accuracy after plain training. Only random colours show that g "
@@ -187,7 +190,10 @@ assert plain.loc["f", "random colours"] < plain.loc["control", "random colours"]
 # common. Bayes' rule then gives
 #
 # $$
-# p(y \mid \text{shape}, \text{colour}) \propto p(y \mid \text{shape})\, p(y \mid \text{colour}).
+# \begin{aligned}
+# &p(y \mid \text{shape}, \text{colour}) \\
+# &\propto p(y \mid \text{shape})\, p(y \mid \text{colour}).
+# \end{aligned}
 # \tag{8.1}
 # $$
 #
@@ -199,7 +205,10 @@ assert plain.loc["f", "random colours"] < plain.loc["control", "random colours"]
 # on $f$'s features. In logarithms the product becomes a sum, and the loss is
 #
 # $$
-# L = \mathrm{CE}(\log p_f + s \log p_g,\ y) + 0.36\, H\big(\mathrm{softmax}(s \log p_g)\big).
+# \begin{aligned}
+# L = {} &\mathrm{CE}(\log p_f + s \log p_g,\ y) \\
+# &+ 0.36\, H\big(\mathrm{softmax}(s \log p_g)\big).
+# \end{aligned}
 # \tag{8.2}
 # $$
 #
@@ -259,6 +268,9 @@ for name, combined in combine.items():
         z = torch.zeros(10, requires_grad=True)
         cross_entropy(combined(z), torch.tensor(label)).backward()
         push.loc[name, kind] = -z.grad[label].item()
+
+# %% tags=["hide-input"]
+# List the pushes.
 plots.show_table(
     push,
     caption="Table 8.2. The push on the right class's logit. LearnedMixin is pushed "
@@ -305,11 +317,11 @@ for axes, (name, features) in zip(panels, described.items(), strict=True):
 figure.colorbar(image, ax=panels, shrink=0.7, label="likeness")
 plots.show(
     figure,
-    "Three square grids of likeness. For g and for f, three dark blocks lie on the "
+    "Three square grids of likeness. For g, and faintly for f, three dark blocks lie on the "
     "diagonal, one for each colour. For the control there are no clear blocks.",
     caption="Figure 8.2. To g, images are alike when their colours are. The plainly "
-    "trained f shows the same blocks, and the control does not. Each width is the median "
-    "distance between that network's features.",
+    "trained f shows the same blocks, more faintly, and the control none. Each width is "
+    "the median distance between that network's features.",
 )
 assert min(contrast["g"], contrast["f"]) > 2 * contrast["control"]
 
@@ -320,8 +332,12 @@ assert min(contrast["g"], contrast["f"]) > 2 * contrast["control"]
 # Hilbert–Schmidt independence criterion, or **HSIC**, is
 #
 # $$
-# \mathrm{HSIC} = \mathbb{E}[K_{12} M_{12}] - 2\, \mathbb{E}[K_{12} M_{13}]
-# + \mathbb{E}[K_{12} M_{34}]. \tag{8.4}
+# \begin{aligned}
+# \mathrm{HSIC} = {} &\mathbb{E}[K_{12} M_{12}] \\
+# &- 2\, \mathbb{E}[K_{12} M_{13}] \\
+# &+ \mathbb{E}[K_{12} M_{34}].
+# \end{aligned}
+# \tag{8.4}
 # $$
 #
 # The first term compares the two grids at the same pair of images, and the last at unrelated pairs.
@@ -347,7 +363,7 @@ def hsic(u, v):
 
 
 u, unrelated = torch.tensor(np.random.default_rng(0).normal(size=(2, 500, 1)))
-print(f"u and u squared: {hsic(u, u**2):.4f}   u and noise: {hsic(u, unrelated):.4f}")
+print(f"u and u squared: {hsic(u, u**2):.4f}\nu and noise: {hsic(u, unrelated):.4f}")
 
 # %% tags=["hide-cell"]
 # Check: our estimate is the package's, and finds only the real dependence.
@@ -362,7 +378,10 @@ assert hsic(u, u**2) > 20 * abs(hsic(u, unrelated))
 # whatever colour information $f$ still holds:
 #
 # $$
-# L_f = \mathrm{CE}(f(x),\ y) + \mathrm{HSIC}, \qquad L_g = \mathrm{CE}(g(x),\ y) - \mathrm{HSIC}.
+# \begin{aligned}
+# L_f &= \mathrm{CE}(f(x),\ y) + \mathrm{HSIC}, \\
+# L_g &= \mathrm{CE}(g(x),\ y) - \mathrm{HSIC}.
+# \end{aligned}
 # \tag{8.5}
 # $$
 
@@ -556,7 +575,7 @@ plots.show(
 
 # %% tags=["hide-input"]
 # List our means, with their spread over seeds.
-cells = (ours.map("{:.0f}".format) + spread.map("\xa0±\xa0{:.0f}".format)).T
+cells = (ours.map("{:.0f}".format) + spread.map("±{:.0f}".format)).T
 plots.show_table(
     cells.rename(columns=str).rename_axis(index=None),
     caption="Table 8.4. Our run: per cent right in random colours, as the mean and "

@@ -82,7 +82,7 @@ X_conflict = striped(new_shapes, 1 - y, seed=2)
 # %% tags=["hide-input"]
 # Draw some training images and some cue-conflict images.
 def draw_rows(rows):
-    figure, panels = plt.subplots(len(rows), 8, figsize=(5.6, 0.68 * len(rows)))
+    figure, panels = plt.subplots(len(rows), 4, figsize=(4.6, 0.95 * len(rows)))
     for row, (name, X) in zip(panels, rows.items(), strict=True):
         for axes, image in zip(row, X, strict=True):
             axes.imshow(image[0], cmap="gray")
@@ -91,14 +91,14 @@ def draw_rows(rows):
     return figure
 
 
-def four_of_each(X, labels):
-    return np.concatenate([X[labels == 0][:4], X[labels == 1][:4]])
+def two_of_each(X, labels):
+    return np.concatenate([X[labels == 0][:2], X[labels == 1][:2]])
 
 
-examples = four_of_each(X_train, y_train)
+examples = two_of_each(X_train, y_train)
 plots.show(
-    draw_rows({"training": examples, "cue\nconflict": four_of_each(X_conflict, y)}),
-    "Two rows of four circles and four triangles. In training the circles have "
+    draw_rows({"training": examples, "cue\nconflict": two_of_each(X_conflict, y)}),
+    "Two rows of two circles and two triangles. In training the circles have "
     "horizontal stripes and the triangles vertical ones. In cue conflict they swap.",
     caption="Figure 9.1. The same two shapes and the same two textures, paired the "
     "opposite way.",
@@ -131,9 +131,10 @@ standard
 # more than two classes, neither. Its **shape bias** leaves out the last kind of answer:
 #
 # $$
-# \text{shape bias} = \frac{\text{answers that follow the shape}}
-# {\text{answers that follow the shape or the texture}}. \tag{9.1}
+# \text{shape bias} = \frac{n_{\text{shape}}}{n_{\text{shape}} + n_{\text{texture}}}, \tag{9.1}
 # $$
+#
+# where each $n$ counts the answers that follow that cue.
 
 # %% tags=["tolerance-0.05"]
 answers = train.predict(model, X_conflict)
@@ -188,12 +189,12 @@ right = pd.DataFrame({"class": y, "cluster": cluster, "right": predicted == y})
 cells = right.groupby(["class", "cluster"])["right"].agg(images="size", accuracy="mean")
 cells = cells.reset_index().sort_values(["class", "images"], ascending=[True, False])
 members = {
-    f"{size} images\n{share:.0%} right": X_val[(y == label) & (cluster == k)][:8]
+    f"{size} images\n{share:.0%} right": X_val[(y == label) & (cluster == k)][:4]
     for label, k, size, share in cells.itertuples(index=False)
 }
 plots.show(
     draw_rows(members),
-    "Four rows of eight images: circles with horizontal stripes, circles with vertical "
+    "Four rows of four images: circles with horizontal stripes, circles with vertical "
     "ones, triangles with vertical stripes, and triangles with horizontal ones.",
     caption="Figure 9.2. One row for each cell. The clusters are the two kinds of stripes, "
     "found without a texture label. The network fails in the two small cells.",
@@ -212,7 +213,7 @@ assert cells[~is_small]["accuracy"].min() > 0.9
 # accuracy** of [Bahng and colleagues](../book/bibliography.md) counts every cell once:
 #
 # $$
-# \text{weighted accuracy} = \frac{1}{|\mathcal{C}|} \sum_{C \in \mathcal{C}}
+# \frac{1}{|\mathcal{C}|} \sum_{C \in \mathcal{C}}
 # \frac{\text{right answers in } C}{\text{images in } C}, \tag{9.3}
 # $$
 #
@@ -257,7 +258,7 @@ changed = train.RandomTexture().retexture(
 )
 plots.show(
     draw_rows({"training": examples, "random\ntexture": changed.numpy()}),
-    "Eight striped shapes above their changed copies. The outlines are the same, but "
+    "Four striped shapes above their changed copies. The outlines are the same, but "
     "some are now dark on light, and the stripes' direction no longer follows the shape.",
     caption="Figure 9.3. The outlines survive, while the stripes no longer go with them.",
 )
@@ -318,10 +319,15 @@ assert lowest["standard"].min() > 0.85
 # List the paper's results.
 published = IMAGENET
 short = published.rename(columns={"ImageNet-A": "A", "ImageNet-Sketch": "Sketch"})
+short = short.rename(
+    index={"LearnedMixin": "Learned Mixin"},
+    columns={"standard": "std.", "weighted": "wtd."},
+)
 plots.show_table(
     short,
     caption="Table 9.2. The paper's results **as published**, in per cent, with the best "
-    "of each column in bold. A and Sketch are the two shifted sets.",
+    "of each column in bold. The scores are standard and weighted accuracy, then "
+    "accuracy on the two shifted sets.",
     formats=".1f",
     mark=short == short.max(),
 )
@@ -350,10 +356,11 @@ assert (published.loc["MS"] - published.loc["ReBias"]).abs().max() < 1.2
 # </div>
 #
 # The next cell is the chapter's one switch. Leave it to read our recorded run. `"tiny-imagenet"`
-# downloads the photographs and trains everything again, on a GPU if there is one. `"imagenet"`
-# runs the published protocol on your own copy in `DATA`. Both continue from their checkpoints if
+# downloads the photographs and trains everything again, on a GPU if there is one. `"imagenet"` runs
+# the published protocol on your own copy in `DATA`. Both continue from their checkpoints if
 # interrupted. [Image runs](../book/image-runs.md) gives the folder layout, and says how to add the
-# shifted sets and use several GPUs. On a GPU we have made only short trials.
+# shifted sets and use several GPUs. It also has the settings that we advise for a new run. On a GPU
+# we have made only short trials.
 
 # %%
 RUN = "recorded"  # or "tiny-imagenet", or "imagenet"
