@@ -53,6 +53,7 @@ def workbook(merge="", **sheets):
     return saved.getvalue()
 
 
+@pytest.mark.slow
 @settings(max_examples=150, derandomize=True, deadline=None, database=None)
 @given(
     separator=st.sampled_from(",;\t|"),

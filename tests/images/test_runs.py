@@ -56,6 +56,7 @@ def result(data, name="imagenet", out="out"):
     return load_result(data.parent / out / f"{name}-quick.json")
 
 
+@pytest.mark.slow
 def test_every_method_runs_and_a_rerun_trains_nothing(data, fill_synsets, capsys):
     fill_synsets(data / "stylised")
     everything = f"methods={','.join(METHODS)}"
@@ -73,6 +74,7 @@ def test_every_method_runs_and_a_rerun_trains_nothing(data, fill_synsets, capsys
         pd.testing.assert_frame_equal(table, first.tables[name])
 
 
+@pytest.mark.slow
 def test_of_two_processes_only_the_main_one_writes(data):
     loopback = "lo0" if sys.platform == "darwin" else "lo"
     shared = {"WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2", "OMP_NUM_THREADS": "1"}
@@ -102,6 +104,7 @@ def test_of_two_processes_only_the_main_one_writes(data):
     assert not any((data.parent / "out-1").iterdir())
 
 
+@pytest.mark.slow
 def test_the_command_learns_an_easy_problem(data):
     assert run(data, "methods=vanilla", "epochs=25", "width=8", "learning_rate=0.01") == 0
     scores = result(data).tables["scores"].set_index("score")["value"]
@@ -109,6 +112,7 @@ def test_the_command_learns_an_easy_problem(data):
     assert scores["ImageNet-A"] == 1
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_ends_as_an_unbroken_one(data, monkeypatch):
     settings = ["methods=vanilla,random-texture", "epochs=3"]
     assert run(data, *settings, out="unbroken") == 0
