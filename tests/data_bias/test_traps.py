@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.tree import DecisionTreeClassifier
 
 from spurious_utils.data_bias import Between, Fake, Flip, Missing, certify, possible_splits
 from tests.data_bias.brute_force import assert_witnesses_hold, changeable
@@ -14,6 +15,8 @@ def table(*groups):
     return np.array([x for x, _ in rows], dtype=float), np.array([label for _, label in rows])
 
 
+# Some versions of scikit-learn, such as 1.6.1, split gaps below 1e-7, and the others do not.
+SPLITS_NARROW_GAPS = DecisionTreeClassifier().fit([[0], [5e-8]], [0, 1]).get_depth() == 1
 TWO_BLOCKS = table((0, 0, 9), (10, 1, 9))
 # name: (table, test row, bias, depth, features of the rows that the oracle may add)
 TRAPS = {
@@ -59,7 +62,8 @@ def test_trap(name):
     (X, y), row, bias, depth, addable = (TRAPS | BEYOND_THE_SEARCH)[name]
     result = certify(X, y, [row], bias=bias, max_depth=depth)
     addable = [tuple(features) for features in addable]
-    assert changeable(X, y, [row], result.prediction, bias, depth, addable, tie_breaks=8)
+    changed = changeable(X, y, [row], result.prediction, bias, depth, addable, tie_breaks=8)
+    assert changed or (name in BEYOND_THE_SEARCH and SPLITS_NARROW_GAPS)
     assert result.verdict[0] == "refuted" if name in TRAPS else result.verdict[0] != "certified"
     assert_witnesses_hold(result, X, y, [row])
     for method in ("interval", "tight"):
@@ -73,8 +77,22 @@ def test_a_gap_that_the_tree_cannot_split_rules_out_no_other_split(gap):
     X_test = [[gap, 0], [0, 1]]
     result = certify(X, y, X_test, bias=Flip(4, where={1: 1}), max_depth=1)
     changed = changeable(X, y, X_test, result.prediction, result.bias, 1)
-    assert changed[1]
+    assert changed[1] or SPLITS_NARROW_GAPS
     assert not (changed & (result.verdict == "certified")).any()
+
+
+@pytest.mark.parametrize("bias", [Flip(0), Flip(1), Flip(2), Fake(2), Missing(1)], ids=repr)
+def test_narrow_gaps_give_no_wrong_certificate_whether_or_not_they_are_split(bias):
+    rng, certified = np.random.default_rng(0), 0
+    grid = [(a, b) for a in (0, 4e-8, 8e-8, 3e-7, 1) for b in (0, 1)]
+    for depth in (1, 2, 2):
+        X = np.array(grid)[rng.integers(len(grid), size=40)]
+        y = (X[:, 0] > 5e-8) | (X[:, 1] > 0) & (rng.random(40) < 0.3)
+        result = certify(X, y, grid, bias=bias, max_depth=depth, refute=False)
+        changed = changeable(X, y, grid, result.prediction, bias, depth, grid, tie_breaks=1)
+        assert not changed[result.verdict == "certified"].any()
+        certified += (result.verdict == "certified").sum()
+    assert certified
 
 
 def test_values_that_float32_merges_are_one_value():

@@ -1,8 +1,9 @@
 """Verdicts for trees of the depths that people fit.
 
-Runs the full call at `work_limit=4500` on nine hard cases, at depths 3 to 6. Then decides one flip
-exactly at each of those depths, on the three published splits and on scikit-learn's breast cancer
-table, of which a quarter is held out. `--data` is as for `tree-rates`.
+Runs the full call on nine hard cases, at depths 3 to 6 and with `work_limit=4500`, or twice that on
+Drug. Also decides one flip exactly at each of those depths. The tables are the three published
+splits, and scikit-learn's breast cancer table, of which a quarter is held out. `--data` is as for
+`tree-rates`.
 """
 
 import time
@@ -20,7 +21,8 @@ from spurious_utils.experiments.runs import Options, Outcome
 from spurious_utils.experiments.tree_data import Split, read_published_splits
 
 SEED = 0
-STEPS = 4500
+# Steps are cheaper on Drug's few rows, so it gets more of them in the same time.
+STEPS = {"drug": 9000, "compas": 4500, "adult": 4500, "cancer": 4500}
 CASES = [
     ("cancer", Flip(1), 4),
     ("drug", Flip(2), 4),
@@ -43,12 +45,12 @@ def run(options: Options) -> Outcome:
     with progress_bar(len(cases), "Cases") as bar, warnings.catch_warnings():
         warnings.simplefilter("ignore", WorkLimitWarning)
         one_flip = [
-            {"data": name, "depth": depth, **_measure(splits[name], Flip(1), depth, refute=False)}
+            {"data": name, "depth": depth} | _measure(splits, name, Flip(1), depth, refute=False)
             for name, depth in product(splits, depths)
         ]
         summary = []
         for name, bias, depth in cases:
-            measured = _measure(splits[name], bias, depth, refute=True)
+            measured = _measure(splits, name, bias, depth, refute=True)
             summary.append({"data": name, "bias": repr(bias), "depth": depth, **measured})
             bar.update()
     tables = {
@@ -58,10 +60,12 @@ def run(options: Options) -> Outcome:
     return Outcome(tables, [SEED], {"work limit": STEPS})
 
 
-def _measure(split: Split, bias: Bias, depth: int, *, refute: bool) -> dict[str, Any]:
+def _measure(
+    splits: dict[str, Split], name: str, bias: Bias, depth: int, *, refute: bool
+) -> dict[str, Any]:
     options: dict[str, Any] = {"bias": bias, "max_depth": depth, "seed": SEED, "progress": False}
     start = time.process_time()
-    result = certify(*split, refute=refute, work_limit=STEPS, **options)
+    result = certify(*splits[name], refute=refute, work_limit=STEPS[name], **options)
     seconds = time.process_time() - start
     percents = (100 * result.rates).to_dict()
     return {**percents, "seconds": seconds, "limit reached": result.limit_reached}
