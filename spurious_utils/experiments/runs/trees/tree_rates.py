@@ -30,6 +30,8 @@ TARGETS: dict[str, dict[str, Any]] = {
 }
 KINDS = ("missing", "flip", "fake")
 SEED = 0
+# At large budgets, intervals keep thousands of splits on Adult; the table marks those cells.
+INTERVAL_STEPS = 1500
 
 
 def run(options: Options) -> Outcome:
@@ -52,7 +54,9 @@ def run(options: Options) -> Outcome:
         "rounding": _round_both_ways(splits["drug"]),
         "groups": _compas_groups(splits["compas"], percents),
     }
-    return Outcome(tables, [SEED], {"depths": DEPTHS, "targets": TARGETS})
+    return Outcome(
+        tables, [SEED], {"depths": DEPTHS, "targets": TARGETS, "interval steps": INTERVAL_STEPS}
+    )
 
 
 def _bias_models(name: str, percents: tuple[float, ...]) -> Iterator[tuple[str, float, Bias]]:
@@ -67,7 +71,7 @@ def _bias_models(name: str, percents: tuple[float, ...]) -> Iterator[tuple[str, 
 
 def _measure(split: Split, bias: Bias, depth: int) -> dict[str, Any]:
     common: dict[str, Any] = {"bias": bias, "max_depth": depth, "seed": SEED, "progress": False}
-    interval = certify(*split, method="interval", refute=False, **common)
+    interval = certify(*split, method="interval", refute=False, work_limit=INTERVAL_STEPS, **common)
     quick = certify(*split, refute=False, **common)
     full, seconds = timed(partial(certify, *split, **common))
     return {
