@@ -49,6 +49,7 @@ def test_a_fitted_tree_is_the_one_that_is_certified(settings):
         {"min_samples_split": 1.5},
         {"class_weight": {0: 0, 1: 1}},
         {"class_weight": {"yes": 2}},
+        {"class_weight": {0: 1e-9}},
     ],
 )
 def test_any_other_setting_is_refused_by_name(settings):

@@ -126,6 +126,13 @@ def _read_weights(class_weight: object, train: TrainingSet) -> tuple[float, ...]
     if unknown := [label for label in class_weight if label not in classes]:
         raise ValueError(f"class_weight names {unknown}, but y_train's classes are {classes}.")
     weights = [class_weight.get(label, 1) for label in classes]
-    if not all(isinstance(weight, Real) and 1e-9 <= float(weight) <= 1e9 for weight in weights):
-        raise ValueError(f"class_weight={class_weight!r}: give numbers from 1e-9 to 1e9.")
+    if not all(isinstance(weight, Real) and 1e-30 < float(weight) < 1e30 for weight in weights):
+        raise ValueError(f"class_weight={class_weight!r}: give positive, finite numbers.")
+    # Beyond this, a light row is lost in the rounding of scikit-learn's sums.
+    widest = min(1e6, max(1e2, 1e14 / len(train.y) ** 2))
+    if max(weights) > widest * min(weights):
+        raise ValueError(
+            f"class_weight={class_weight!r}: on this many rows, rounding would choose the splits. "
+            f"Keep the largest weight within {widest:,.0f} times the least."
+        )
     return None if set(weights) == {1} else tuple(map(float, weights))

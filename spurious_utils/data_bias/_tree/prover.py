@@ -1,6 +1,6 @@
 """From a bias model to verdicts: the quick proof and two searches take turns."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -67,20 +67,26 @@ class TreeProver:
     def decide(
         self, moves: list[Move], rows: np.ndarray, proof: Work, search: Work | None
     ) -> Verdicts:
+        def excuse(seconds: float) -> None:
+            """Keep a first call's compiling out of the time limit, or it would decide nothing."""
+            proof.deadline += seconds
+            if search is not None and search is not proof:
+                search.deadline += seconds
+
         test = TestRows(np.ascontiguousarray(self.X_test[rows]), self.predicted[rows])
         groups = self._group(rows, len(moves))
         problem = Problem(self.tree, self.bins, moves, tight=self.method == "tight")
         ledger = Ledger(problem, test, self.seed, proof.decided)
         if problem.tight:
-            _Schedule(ledger, groups, proof, search).run()
+            _Schedule(ledger, groups, proof, search).run(excuse)
             return Verdicts(ledger.certified, ledger.witnesses)
 
-        _Schedule(ledger, groups, proof, None).run()
+        _Schedule(ledger, groups, proof, None).run(excuse)
         certified = ledger.certified.copy()
         if search is not None:
             # Tight proofs show the search where not to look, but are no verdicts of this method.
             ledger.problem, ledger.safe = Problem(self.tree, self.bins, moves), ledger.open.copy()
-            _Schedule(ledger, groups, search, search).run()
+            _Schedule(ledger, groups, search, search).run(excuse)
         return Verdicts(certified, ledger.witnesses)
 
     def _group(self, rows: np.ndarray, n_moves: int) -> list[np.ndarray]:
@@ -128,29 +134,24 @@ class _Schedule:
         self.stages, self.programs = [self.proofs], None
         if search is None:
             return
-        self.rng, shallow = (
-            np.random.default_rng(ledger.seed),
-            self.problem.tree.max_depth <= _SHALLOW,
-        )
-        self.programs = _Stage([], search, 1.0 if shallow else 0.3)
-        attack = _Task(self._attack(), np.arange(len(ledger.open)))
-        greedy = (
-            _Stage([attack], search, 0.2, spent=100) if shallow else _Stage([attack], search, 1.0)
-        )
+        self.rng = np.random.default_rng(ledger.seed)
+        self.programs = _Stage([], search, 0.3)
+        greedy = _Stage([_Task(self._attack(), np.arange(len(ledger.open)))], search, 1.0)
+        if self.problem.tree.max_depth <= _SHALLOW:
+            self.programs.weight, greedy.weight, greedy.spent = 1.0, 0.2, 100
         self.stages += [self.programs, greedy]
 
-    def run(self) -> None:
+    def run(self, on_compiled: Callable[[float], None]) -> None:
+        """Work until all is decided or a limit is met. Report the seconds of any compiling."""
         while self.ledger.open.any() and (busy := [stage for stage in self.stages if stage.busy]):
             stage = min(busy, key=lambda stage: stage.spent / stage.weight)
             is_open = self.ledger.safe if stage is self.proofs else self.ledger.open
             task = min(stage.tasks, key=lambda task: task.spent / (is_open[task.rows].sum() + 1e-9))
-            with install_timer("numba:compile", self._excuse):
+            with install_timer("numba:compile", on_compiled):
                 self._take_turn(stage, task)
-
-    def _excuse(self, seconds: float) -> None:
-        """Keep the first call's compiling out of the time limit, or it would decide nothing."""
-        for work in {id(stage.work): stage.work for stage in self.stages}.values():
-            work.deadline += seconds
+        # Unfinished tasks point back here, and that circle would keep every node in memory.
+        for stage in self.stages:
+            stage.tasks.clear()
 
     def _take_turn(self, stage: _Stage, task: _Task) -> None:
         problem, work = self.problem, stage.work
@@ -171,9 +172,8 @@ class _Schedule:
         ledger.certify(rows[ledger.safe[rows]])
         rows = rows[ledger.open[rows]]
         if self.programs and len(rows) and not self._is_exact():
-            self.programs.tasks.append(
-                _Task(settle_rows(self.walker, ledger, rows, self.rng), rows)
-            )
+            steps = settle_rows(self.walker, ledger, rows, self.rng)
+            self.programs.tasks.append(_Task(steps, rows))
 
     def _attack(self) -> Iterator[None]:
         def others_busy() -> bool:
