@@ -423,7 +423,7 @@ assert ((result.verdict == "certified") == agreed).all()
 # | The learner | The abstract learner |
 # |---|---|
 # | Rounds features to 32-bit floats | Rounds them in the same way first |
-# | Does not split values within $10^{-7}$ | Trusts only gaps that added rows cannot close |
+# | Some versions merge values within $10^{-7}$ | Trusts only gaps that added rows cannot close |
 # | Needs a row on each side | Trusts only cuts that removals cannot empty |
 # | Puts the threshold midway in the gap | Lets it move if rows near it can be added or removed |
 # | Compares rounded scores, and breaks ties at random | Keeps every cut within a small tolerance |

@@ -32,11 +32,12 @@ def adapt_docstring(
             lines[index] = _BARS.sub(lambda found: found[1] or r"\|", linked)
 
 
-def skip_tuple_field(
+def skip_made_up_member(
     app: Sphinx, kind: str, name: str, value: object, skip: bool, options: object
 ) -> bool | None:
-    """Leave out a named tuple's fields, whose docstrings Python makes up."""
-    return True if (value.__doc__ or "").startswith("Alias for field number") else None
+    """Leave out a named tuple's fields, and the methods that scikit-learn adds to an estimator."""
+    is_field = (value.__doc__ or "").startswith("Alias for field number")
+    return True if is_field or re.fullmatch(r"set_\w+_request", name) else None
 
 
 def fold_details(app: Sphinx, domain: str, kind: str, content: addnodes.desc_content) -> None:
@@ -50,5 +51,5 @@ def fold_details(app: Sphinx, domain: str, kind: str, content: addnodes.desc_con
 def setup(app: Sphinx) -> None:
     """Register this part."""
     app.connect("autodoc-process-docstring", adapt_docstring)
-    app.connect("autodoc-skip-member", skip_tuple_field)
+    app.connect("autodoc-skip-member", skip_made_up_member)
     app.connect("object-description-transform", fold_details)

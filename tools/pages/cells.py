@@ -26,13 +26,13 @@ def label_folds(app: Sphinx, doctree: nodes.document) -> None:
     for cell in doctree.findall(nodes.container):
         code = cell.next_node(nodes.literal_block) if cell.get("hide_mode") else None
         if code and (label := fold_label(code.astext())):
-            cell["prompt_show"] = cell["prompt_hide"] = label
+            cell["prompt_show"] = cell["prompt_hide"] = label.replace("`", "")
 
 
 def wrap_printed_sentences(app: Sphinx, doctree: nodes.document) -> None:
     """Let printed text wrap on a phone, unless runs of spaces line it up in columns."""
     for block in doctree.findall(nodes.literal_block):
-        if "stream" in block["classes"] and "  " not in block.astext():
+        if "output" in block["classes"] and "  " not in block.astext():
             block["classes"].append("sentences")
 
 

@@ -13,6 +13,7 @@ from PIL import Image
 from sphinx.application import Sphinx
 
 _PAPER, _INK = 0x12, 0xE4  # The dark theme's background, and about the lightness of its text.
+_LIFT = 0.85  # A plain swap would leave pale colours too dim.
 _EMBEDDED = re.compile(r'<img (?=src="data:image/png;base64,([^"]+)")')
 
 
@@ -23,7 +24,9 @@ def darkened(figure: Image.Image) -> Image.Image:
     )
     original = on_white.convert("RGB")
     pixels = np.asarray(original, dtype=np.float32) / 255
-    pixels += 1 - pixels.max(axis=2, keepdims=True) - pixels.min(axis=2, keepdims=True)
+    most, least = pixels.max(axis=2, keepdims=True), pixels.min(axis=2, keepdims=True)
+    lightness = (most + least) / 2
+    pixels += np.minimum((1 - lightness) ** _LIFT - lightness, 1 - most)
     dark = Image.fromarray(np.rint(_PAPER + (_INK - _PAPER) * pixels).astype(np.uint8))
     for left, bottom, right, top in json.loads(figure.info.get("pictures", "[]")):
         box = (left, figure.height - top, right, figure.height - bottom)
