@@ -369,10 +369,10 @@ plots.show_table(
 #
 # **Lemma 17.4 (parts touched).** Suppose that there are $K$ classes, and that $D$ training rows
 # repeat the features of an earlier one. Then $m$ missing rows, $l$ flips and $k$ fake rows touch at
-# most $T$ parts, where $T$ is the smaller of
+# most $T$ parts, where
 #
 # $$
-# (K - 1)\, l + K (m + k) \quad \text{and} \quad l + m + k + D. \tag{17.3}
+# T = \min \begin{cases} (K - 1)\, l + K (m + k) \\ l + m + k + D. \end{cases} \tag{17.3}
 # $$
 #
 # </div>
@@ -432,42 +432,48 @@ looks = {
     "trees in parts": ("green", "^"),
     "boosting in parts": ("purple", "s"),
 }
-figure, panels = plt.subplots(2, figsize=(5.4, 6.4), sharex=True)
+figure, panels = plt.subplots(2, figsize=(5.4, 6.4))
 for axes, name in zip(panels, tables, strict=True):
     for family, (colour, marker) in looks.items():
-        sizes = list(learners[family])
+        sizes = [n for n in learners[family] if lines[name, family, n]["certified"]]
         points = 100 * pd.DataFrame([lines[name, family, size] for size in sizes])
         ink, across, up = plots.PALETTE[colour], points["certified"], points["accuracy"]
         axes.plot(across, up, marker=marker, color=ink, lw=0.8, label=family)
         for size, *point in zip(sizes, across, up, strict=True):
-            axes.annotate(size, point, (4, 4), textcoords="offset points", color=ink)
-    axes.set(title=name, ylabel="% accuracy", xlim=(-4, 108))
-    axes.margins(y=0.15)
+            offset = (-12, -15) if size == 201 else (4, 4)
+            axes.annotate(size, point, offset, textcoords="offset points", color=ink)
+    plain = 100 * lines[name, "boosting in parts", 1]["accuracy"]
+    axes.axhline(plain, color=plots.PALETTE["purple"], ls=":", label="plain boosting")
+    axes.set(title=name, ylabel="% accuracy")
+    axes.margins(0.08, 0.15)
 panels[1].set_xlabel("% certified against ten flips")
 figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=2)
 plots.show(
     figure,
     "For two data sets, each learner as a point of accuracy against certified share.",
     caption="Figure 17.3. The best place is the top right. The numbers are a tree's depth or "
-    "an ensemble's parts; boosting in one part is plain boosting.",
+    "an ensemble's parts. Plain boosting, in one part, has no certified row. The two "
+    "panels have different scales.",
 )
 adult = {
-    f"{f} {size}": line for (name, f, size), line in lines.items() if name == "Adult"
+    f"{f}: {size}".strip(": "): line
+    for (name, f, size), line in lines.items()
+    if name == "Adult"
 }
 plots.show_table(
-    pd.DataFrame(adult).T,
-    caption="Table 17.2. On Adult, what is not certified is refuted for ridge, and unknown "
-    "for an ensemble.",
+    pd.DataFrame(adult).T.drop(columns="refuted"),
+    caption="Table 17.2. The figures for Adult. The other rows are refuted, which an "
+    "ensemble's never are.",
     formats=".1%",
 )
 
 # %% [markdown]
 # Read the chart from the right. A stump is the easiest to certify and the least accurate: on Adult
-# it gives everybody the same answer. Depth buys accuracy, and costs certificates. Ridge keeps most
-# rows certified, and its accuracy is that of a plane. Plain boosting is among the most accurate,
-# and we can prove nothing about it. Dealt into 51 parts it loses little accuracy here, and most of
-# its decisions become certified. With 1,000 test rows an accuracy is uncertain by two or three
-# points, so do not rank learners that lie closer than that.
+# it gives everybody the same answer. On the whole, depth buys accuracy and costs certificates.
+# Ridge keeps most rows certified, and its accuracy is that of a plane. Plain boosting is among the
+# most accurate, and we can prove nothing about it. Dealt into 51 parts it loses little accuracy
+# here, and most of its decisions become certified. With 1,000 test rows an accuracy is uncertain by
+# two or three points, so do not rank learners that lie closer than that.
 #
 # | If you | Try |
 # |---|---|
@@ -494,7 +500,8 @@ assert len(set(stump.predict(X_test))) == 1
 #
 # A [recorded run](../book/long-runs.md) repeats this on the three data sets of chapter 11, with the
 # paper's own splits and tree depths, and with budgets up to 1% of the training rows. Each ensemble
-# is dealt under five seeds.
+# is dealt under five seeds. We compared a few ways to seat copies on COMPAS's test rows, and kept
+# one whose rates vary little from seed to seed; their means were alike.
 
 # %% tags=["hide-input"]
 # Draw the recorded rates under flips, and list the ensembles' rates by kind of bias.

@@ -102,12 +102,12 @@ class Certificate:
         return pages.Page("Certificate against biased training data", verdict, sections)
 
     def _facts(self) -> dict[str, object]:
-        train = self.subject.train
+        train, model = self.subject.train, " ".join(repr(self.subject.model[-1]).split())
         facts = {
             "The bias": pages.bullets(_in_words(term, train) for term in self.bias.terms),
             "In code": repr(self.bias),
             "The learner": self.subject.title,
-            "Its model": " ".join(repr(self.subject.model[-1]).split()),
+            "Its model": None if model == self.subject.title else model,
             "Training rows": f"{len(train.y):,}, with the SHA-256 {_fingerprint(train)}",
             "Classes": _listed(train.classes.tolist()),
             "Columns": _listed([column.name for column in train.encoding.columns]),

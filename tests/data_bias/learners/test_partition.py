@@ -22,6 +22,7 @@ from spurious_utils.data_bias._partition import dealing, prover
 from spurious_utils.data_bias._problem.moves import spell_out
 from spurious_utils.data_bias._problem.tables import read_raw
 from spurious_utils.data_bias._problem.training_set import read_training_set
+from spurious_utils.experiments import load_result
 from tests.data_bias.brute_force import training_sets
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*matches no training row")
@@ -242,3 +243,13 @@ class Unseeded(Fickle):
 def test_what_cannot_be_certified_is_named(loans, learner, message):
     with pytest.raises((ValueError, TypeError), match=message):
         certify(*loans, loans[0], bias=Flip(1), learner=learner)
+
+
+def test_the_recorded_comparison_is_consistent():
+    rates = load_result("learner-rates").tables["rates"]
+    assert (rates.loc[rates["learner"] == "ridge", "unknown"] == 0).all()
+    ensembles = rates[rates["learner"].str.endswith("in parts")]
+    shares = ensembles.pivot_table("certified", ["data", "learner", "seed", "percent"], "bias")
+    assert (shares["missing"] <= shares["flip"]).all()
+    # Drug has no copies, so every kind of change costs one part.
+    assert shares.loc["drug", "missing"].equals(shares.loc["drug", "flip"])
