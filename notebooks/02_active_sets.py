@@ -251,9 +251,9 @@ assert (r(shape, "101"), r(colour, "101")) == (0, 1)
 # </div>
 #
 # Here $\delta$ is the risk we accept of an unlucky sample, and $\phi$ is the allowance for luck.
-# The paper gives two standard versions ([Bousquet and others](../book/bibliography.md) derive
-# them). Both need rows drawn independently from one distribution, and a class fixed in advance. If
-# $\Theta$ is finite,
+# The paper gives two standard versions of $\phi$ ([Bousquet and others](../book/bibliography.md)
+# derive them). Both need rows drawn independently from one distribution, and a class fixed in
+# advance. If $\Theta$ is finite,
 #
 # $$
 # \phi = \sqrt{\frac{\ln|\Theta| + \ln(1/\delta)}{2n}}. \tag{2.3}

@@ -129,8 +129,8 @@ assert (problem.terms(mixed).source_error, c(mixed)) == (0, 0.5)
 # *universal approximator*: it can fit almost any function. That is usually counted a blessing, but
 # "any function" includes every shortcut in the data, also those that no person would notice. [Ilyas
 # and others](../book/bibliography.md) argue that adversarial examples (chapter 7) come from such
-# features. So a flexible model with a tiny source error may still have a large $c$, and more source
-# data will not shrink it.
+# features. So a flexible model with a tiny source error may still have a large $c$. If the shortcut
+# is perfect, more source data gives the model no reason to drop it.
 #
 # ## Lemma B.1
 #
@@ -151,7 +151,8 @@ assert (problem.terms(mixed).source_error, c(mixed)) == (0, 0.5)
 # **The paper's argument** for $\Rightarrow$ is by contradiction. Suppose that
 # $d_x(\theta, f_d) = 1$ but $r = 0$. By A4, $d_x(\theta, f_p) = 0$, so the model is constant when
 # we hold $\mathcal{A}(f_p, x)$ and vary the rest. Since $r = 0$, it is also constant when we vary
-# $\mathcal{A}(f_p, x)$ and hold the rest. So it is constant everywhere, which A4 excludes.
+# $\mathcal{A}(f_p, x)$ and hold the rest. So it is constant everywhere, the one case that A4 sets
+# aside.
 #
 # **The step that fails** is the last, the paper's equation (21). We have varied two groups of
 # features one at a time, and have learnt nothing about varying both at once.
@@ -349,11 +350,12 @@ for case, model, errors in (redundant, either, (0, 1)), (rare, never, (0.25, 0.7
 # Take expectations and choose the best pairing:
 # $\varepsilon_t(\theta) \le \mathbb{E}\, r(\theta, X) + \tau$.
 #
-# *From the source to the sample.* For one model, the $r(\theta, x^{(i)})$ are independent and lie
-# between 0 and 1. Hoeffding's inequality says that the mean of $n$ such numbers falls more than
-# $\phi$ below its expectation with probability at most $e^{-2n\phi^2} = \delta / |\Theta|$. Adding
-# over the models, the probability that this happens for any of them is at most $\delta$. Otherwise
-# every model has
+# *From the source to the sample.* That expectation is $\varepsilon_s(\theta) + \bar c(\theta)$, so
+# with $\tau = 0$ we have chapter 1's bound (1.3). We now estimate it. For one model, the
+# $r(\theta, x^{(i)})$ are independent and lie between 0 and 1. Hoeffding's inequality says that the
+# mean of $n$ such numbers falls more than $\phi$ below its expectation with probability at most
+# $e^{-2n\phi^2} = \delta / |\Theta|$. Adding over the models, the probability that this happens for
+# any of them is at most $\delta$. Otherwise every model has
 #
 # $$
 # \mathbb{E}\, r(\theta, X) \le \frac1n \sum_{i=1}^n r(\theta, x^{(i)}) + \phi
@@ -525,13 +527,14 @@ assert (holds.loc[["without φ", "without c"]] < 0.05).all(axis=None)
 # </details>
 #
 # **Exercise 3.2.** Suppose that the same features are spurious everywhere. Working with whole
-# distributions, build a model whose target error exceeds its source error + c by exactly $\tau$.
+# distributions, build a model whose target error exceeds its source error + $\bar c$ by exactly
+# $\tau$.
 #
 # <details><summary>Solution</summary>
 #
 # Let $W$ hold the core values that are likelier in the target than in the source, so that
 # $\tau = P_t(W) - P_s(W)$. Let the model give the wrong label on $W$ and the right label elsewhere.
-# It ignores the spurious features, so $c = 0$, and its two errors are $P_t(W)$ and $P_s(W)$.
+# It ignores the spurious features, so $\bar c = 0$, and its two errors are $P_t(W)$ and $P_s(W)$.
 #
 # </details>
 #

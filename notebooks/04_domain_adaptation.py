@@ -235,9 +235,9 @@ assert (terms.source_error, terms.c, terms.target_error) == (0, 1, 1)
 
 # %% [markdown]
 # The domains now look alike and the source error is 0, but the model is wrong on the whole target.
-# The trouble has only moved into $\lambda$, the one term that we cannot measure. [Zhao and
-# others](../book/bibliography.md) made this point: invariance is not enough, because the two
-# domains may label the same features differently.
+# (The next section explains the table's $q$ and $R$.) The trouble has only moved into $\lambda$,
+# the one term that we cannot measure. [Zhao and others](../book/bibliography.md) made this point:
+# invariance is not enough, because the two domains may label the same features differently.
 #
 # The paper's section 2 replies that people label an object alike wherever it appears, so one $f_d$
 # always serves both domains. Both are right. The label is one function of the *input*, but two
@@ -604,7 +604,7 @@ assert (case.core_shift(), t.source_robust_accuracy, t.target_robust_accuracy) =
 # 2. Choose a model by source error, by error + $D_\Theta$ and by error + $c$, breaking ties at
 #    random. Score each choice on the whole cube. Repeat 200 times, and draw the three
 #    distributions.
-# 3. Two of the rules always choose alike. Explain why from equation (4.1).
+# 3. Two of the rules always rank the models alike. Explain why from equation (4.1).
 # 4. Now name the wrong feature as spurious, the size. Then name the right one, but let the source
 #    hold only small objects. What happens to error + $c$, and which term of (3.3) accounts for it?
 #

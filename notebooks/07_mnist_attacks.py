@@ -119,7 +119,7 @@ print(f"Error on the same digits, attacked: {error(surrogate, attacked, y):.2f}"
 # %%
 targets = {name: attack(name, surrogate, X, y, seed=0) for name in SET_OF_ATTACK}
 
-# %% tags=["hide-input", "true-colour"]
+# %% tags=["hide-input"]
 # Draw eight digits under each attack.
 shown = np.concatenate([np.flatnonzero(y == digit)[:4] for digit in (0, 1)])
 rows = {"clean": X} | targets
@@ -274,7 +274,7 @@ for name, model in networks.items():
 # %% [markdown]
 # Before scoring them, look at what MS resamples.
 
-# %% tags=["hide-input", "true-colour"]
+# %% tags=["hide-input"]
 # Draw the mean digits, and how often MS picks each pixel.
 picked = methods["MS"].select(networks["MS"], torch.tensor(X), torch.tensor(y)).numpy()
 figure, panels = plt.subplots(1, 3, figsize=(5.6, 2.0))
@@ -284,15 +284,15 @@ pictures = {
     "picked by MS": picked.mean(0),
 }
 for axes, (title, picture) in zip(panels, pictures.items(), strict=True):
-    image = axes.imshow(picture[0], cmap="gray", vmin=0, vmax=1)
+    axes.imshow(picture[0], cmap="gray", vmin=0, vmax=1)
     axes.set(title=title, xticks=[], yticks=[])
-figure.colorbar(image, ax=panels, shrink=0.8)
 plots.show(
     figure,
     "The mean zero, the mean one, and a map of the pixels that MS picks. "
     "The map is brightest in the centre, where a one has ink and a zero has its hole.",
     caption="Figure 7.2. MS keeps returning to the centre, where a 1 has ink and a 0 has "
-    "its hole. On the right, white means that a pixel is picked in every image.",
+    "its hole. On the right, a white pixel is picked in every image, and a black one "
+    "in none.",
 )
 assert picked[..., 11:17, 11:17].mean() > 2 * 0.3  # a random pick would give ρ
 
@@ -490,9 +490,9 @@ assert ((versus_control["low"] < 0) & (versus_control["high"] > 0)).all()
 # - *MS may be inferior to methods that know the attack.* It is clearly behind adversarial training
 #   under C&W and FGSM. It is never clearly behind augmentation: a random point in a ball of 784
 #   dimensions is rarely a harmful one.
-# - *Error + $c$ is often closer to the target error than error + $D_\Theta$.* It is for four
-#   attacks of five, as measured. But our error + $c$ is a lower bound, which a stronger attack
-#   could raise.
+# - *Error + $c$ is often closer to the target error than error + $D_\Theta$.* As measured, it is
+#   closer under four attacks of five, one of which fools nothing. But our error + $c$ is a lower
+#   bound, which a stronger attack could raise.
 #
 # The paper's text gives no network, budgets or $\rho$, so ours may differ from its own. We used one
 # small network, short training and two easy classes. A low error under a transferred attack is also

@@ -71,7 +71,7 @@ tests = {
     "random colours": make_biased_mnist(new_digits, y_test, rate=0.1, seed=99),
 }
 
-# %% tags=["hide-input", "true-colour"]
+# %% tags=["hide-input"]
 # Draw some training digits and some test digits.
 shown = {
     "Training, rate 0.9": (X_train, y_train),
@@ -213,8 +213,9 @@ assert plain.loc["f", "random colours"] < plain.loc["control", "random colours"]
 # $$
 #
 # CE is the cross-entropy of a vector of logits. Left alone, $f$ could set $s = 0$ and go back to
-# plain training. The second term prevents that. The **entropy** $H(p) = -\sum_k p_k \log p_k$ is
-# largest when all classes are equally likely, which is what $s = 0$ gives.
+# plain training. The second term, with its published weight, discourages that. The **entropy**
+# $H(p) = -\sum_k p_k \log p_k$ is largest when all classes are equally likely, which is what
+# $s = 0$ gives.
 
 
 # %%
@@ -229,9 +230,9 @@ def learned_mixin_loss(f, g, head, x, y):
 # %% [markdown]
 # ## RUBi: mask the logits
 #
-# [Cadene and colleagues](../book/bibliography.md) multiply where LearnedMixin adds. A head on $g$'s
-# features gives logits $o$. A sigmoid squeezes each to between 0 and 1, and the result masks $f$'s
-# logits $z$, class by class:
+# LearnedMixin adds $g$'s opinion to the logits. [Cadene and colleagues](../book/bibliography.md)
+# multiply the logits by it. A head on $g$'s features gives logits $o$. A sigmoid squeezes each to
+# between 0 and 1, and the result masks $f$'s logits $z$, class by class:
 #
 # $$
 # L = \mathrm{CE}(z \odot \mathrm{sigmoid}(o),\ y) + \mathrm{CE}(o,\ y). \tag{8.3}
@@ -286,7 +287,7 @@ assert 0.01 < push.loc["RUBi", "conflicting"] < 0.02
 # %% [markdown]
 # Vanilla treats both kinds of image alike. LearnedMixin learns from the conflicting images and
 # almost ignores the rest. RUBi does the opposite of what we hoped: the mask that keeps the loss
-# high also blocks the gradient. Keep both facts in mind for the experiment.
+# high also blocks the gradient to the right class. Keep both facts in mind for the experiment.
 #
 # ## ReBias: use other features
 #
@@ -509,7 +510,7 @@ assert follows["LearnedMixin"] < 0.08 and follows["vanilla"] > 0.3
 
 # %% [markdown]
 # A model that ignored colour would name it one time in ten. Vanilla does so far more often, and
-# LearnedMixin less often. It depends on colour too, with the sign reversed.
+# LearnedMixin far less often. It depends on colour too, with the sign reversed.
 #
 # ## Full MNIST, beside the published table
 #

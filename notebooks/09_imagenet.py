@@ -12,9 +12,9 @@
 # can we measure a shortcut that we cannot switch off, and what would it take to judge the remedies
 # on real photographs?*
 #
-# The first half builds three scores on toy images, where we know the truth. The second half applies
-# them to photographs, with networks that are too small and too briefly trained to judge the
-# methods. It shows how such a comparison is made and read, and does not name a winner.
+# We first build three scores on toy images, where we know the truth. Then we apply them to
+# photographs, with networks that are too small and too briefly trained to judge the methods. We
+# show how such a comparison is made and read, and name no winner.
 
 # %% tags=["install", "hide-input"]
 # Installs the book's package where it is missing, as on Colab.
@@ -53,9 +53,8 @@ plots.use_style()
 # %% [markdown]
 # ## Texture as a shortcut
 #
-# We first build the scores in a small world where we know the truth. It has the circles (label 0)
-# and triangles (label 1) of chapter 1, now with stripes in place of
-# colour. In training, the stripes run across every circle and down every triangle. In the
+# Our toy world has the circles (label 0) and triangles (label 1) of chapter 1, now with stripes in
+# place of colour. In training, the stripes run across every circle and down every triangle. In the
 # validation set one image in twenty has the other stripes, as a real test set holds a few odd
 # cases. In the **cue-conflict** set every image has them, like the cat in the elephant's skin.
 
@@ -613,8 +612,8 @@ if "cue-conflict" in found.labels:
 #
 # For your own images, carry over the method: report a weighted or shifted score beside the standard
 # one, a trivial baseline beside both, and an interval for every difference that you claim.
-# Chapter 13 audits an image model of your own. The next part, from
-# chapter 10, holds the input still and questions the training set.
+# Chapter 13 audits an image model of your own. Chapter 16 adds remedies for a shortcut that you can
+# observe but not change.
 #
 # ## Exercises
 #

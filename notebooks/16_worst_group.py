@@ -114,9 +114,9 @@ plots.show_table(
 assert usual > 0.94 and scored(models["vanilla"]).worst_accuracy < 0.5
 
 # %% [markdown]
-# The usual score looks fine, yet in one group a coin would do better. The lowest accuracy of any
-# group is the **worst-group accuracy**. It matters because the error on any population is a mixture
-# of the groups' errors $\varepsilon_g$:
+# The usual score looks fine, yet in the two rare groups a coin would do better. The lowest accuracy
+# of any group is the **worst-group accuracy**. It matters because the error on any population is a
+# mixture of the groups' errors $\varepsilon_g$:
 #
 # $$
 # \varepsilon = \sum_g P(g)\, \varepsilon_g \le \max_g \varepsilon_g. \tag{16.1}
@@ -332,10 +332,12 @@ plots.show_table(
 assert (bracket.diff(axis=1).iloc[:, 1].abs() < 0.15).all()
 
 # %% [markdown]
-# So for the digits, lowering either lowers the other. But the assumption is strong. It says that a
-# repainted common digit looks just like a rare one. A man's census record with the word "Female"
-# written into it does not look like a woman's: he may still be a husband, with the job and the
-# hours that men more often have. Then the two measures can disagree, as we shall see.
+# The proposition is about the population. Each column is an estimate from a few hundred digits, so
+# the first can come out a little above the second. For the digits, then, lowering either lowers the
+# other. But the assumption is strong. It says that a repainted common digit looks just like a rare
+# one. A man's census record with the word "Female" written into it does not look like a woman's: he
+# may still be a husband, with the job and the hours that men more often have. Then the two measures
+# can disagree, as we shall see.
 #
 # ## Real data, and the control
 #
@@ -401,8 +403,8 @@ assert incomes["plain"].accuracy > incomes["group-balanced"].accuracy + 0.02
 # $\lambda$ for JTT, the penalty for last-layer retraining, and weight decay for the rest. A quarter
 # of the training rows is kept for validation. The three methods that train with groups take the
 # candidate with the best *worst group* there. The others may not see the groups, and take the best
-# *worst class*. Both rules are those of [Yang and colleagues](../book/bibliography.md). Test rows
-# choose nothing.
+# *worst class*, the lowest accuracy of any label. Both rules are those of
+# [Yang and colleagues](../book/bibliography.md). Test rows choose nothing.
 #
 # ### Results
 
@@ -528,12 +530,12 @@ if not RERUN:
 #   promises, a small error plus $c$ means a good worst group. On Adult and the hospitals the
 #   informed remedies bring $c$ close to 0, but gain less than any of the group methods. The groups
 #   there differ in many columns, and ignoring one does not make them alike.
-# - **A better worst group is no proof against the shortcut.** Balancing and GroupDRO leave $c$ well
-#   above 0 on every task.
+# - **A better worst group is no proof against the shortcut.** Balancing and GroupDRO leave about
+#   half of vanilla's $c$ on the digits and the hospitals, and all of it on Adult.
 # - **Knowing nothing is hard.** MS does not clearly beat class balancing on any task, and loses on
-#   Adult. JTT is ahead on the hospitals and, less surely, on the digits. On Adult it is far behind,
-#   even with its smallest $\lambda$. There the columns leave income very uncertain, so many of the
-#   first model's mistakes are noise.
+#   Adult. JTT is ahead on the hospitals, and its gain on the digits is within the noise. On Adult
+#   it is far behind, even with its smallest $\lambda$. There the columns leave income very
+#   uncertain, so many of the first model's mistakes are noise.
 # - **The hospitals cannot rank the methods.** All their bars overlap. The gains repeat from seed to
 #   seed on *these* patients, and might not on others. At best the worst group is a little better
 #   than a guess.
