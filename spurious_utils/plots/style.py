@@ -126,11 +126,12 @@ def rendered(figure: Figure, *, crop: bool = True) -> tuple[str, int]:
 
 
 def _picture_boxes(figure: Figure) -> list[list[int]]:
-    """Return left, bottom, right and top, in pixels, of each image that has no colour bar."""
-    boxes = [
-        Bbox.intersection(Bbox(np.sort(image.get_window_extent(), axis=0)), axes.bbox)
-        for axes in figure.axes
-        for image in axes.images
-        if image.colorbar is None
-    ]
+    """Return left, bottom, right and top, in pixels, of each image and of its colour bar."""
+    boxes = []
+    for axes in figure.axes:
+        for image in axes.images:
+            extent = Bbox(np.sort(image.get_window_extent(), axis=0))
+            boxes.append(Bbox.intersection(extent, axes.bbox))
+            if image.colorbar is not None:
+                boxes.append(image.colorbar.ax.bbox)
     return [[round(edge) for edge in box.extents] for box in boxes if box is not None]

@@ -4,7 +4,7 @@ import io
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
-from matplotlib.colors import rgb_to_hsv
+from matplotlib.colors import ListedColormap, rgb_to_hsv
 from matplotlib.figure import Figure
 from PIL import Image
 
@@ -22,6 +22,14 @@ def test_a_shown_figure_is_closed_so_that_a_notebook_does_not_draw_it_twice():
     figure = plt.figure()
     plots.show(figure, "Nothing.")
     assert not plt.fignum_exists(figure.number)
+
+
+def test_an_image_and_its_colour_bar_keep_the_same_scale_in_the_dark():
+    figure, axes = plt.subplots(figsize=(3, 2))
+    figure.colorbar(axes.imshow([[0, 1]], cmap=ListedColormap(["#000040", "#c0c0ff"])))
+    light = Image.open(io.BytesIO(base64.b64decode(rendered(figure)[0])))
+    before, after = np.asarray(light.convert("RGB")), np.asarray(darkened(light))
+    assert (after == before)[(before == [0, 0, 0x40]).all(axis=2)].mean() > 0.99
 
 
 @pytest.mark.parametrize("crop", [True, False])
