@@ -404,7 +404,8 @@ assert report.stages["rows"].get("MILP", 0) < 0.1 * len(X)
 # ## Boosted trees
 #
 # On a table, the model that people ship is usually no network but a sum of many small decision
-# trees. Its output is flat almost everywhere, so an attack has no gradient to follow. But it is
+# trees. A decision tree sends a row through tests such as "age ≤ 40?" to a *leaf*, which holds a
+# number. The sum is flat almost everywhere, so an attack has no gradient to follow. But it is
 # easier to prove things about.
 #
 # We train 100 trees on Adult, a census table whose label is a high income. As an exercise, suppose
@@ -506,8 +507,8 @@ plots.show(
 # %% [markdown]
 # We cut in the middle. The package cuts at the trees' own thresholds, of which there are only so
 # many. In a box that no threshold crosses, each tree has one leaf in reach, and the floor is
-# exact. So the cutting ends, with either a flip or a proof. A forest's vote is a sum too, and
-# with more than two classes the same search runs against each rival class.
+# exact. So the cutting ends, with either a flip or a proof. A *forest*, in which many random trees
+# vote, is a sum too. With more than two classes, the same search runs against each rival class.
 #
 # Now also free the weekly hours from 30 to 50, then the survey weight `fnlwgt`, and then a capital
 # loss of up to 1,500. `audit(boosted, ...)` gives the exact value. Given only `boosted.predict`, it
@@ -562,8 +563,8 @@ assert last["attack"] + 0.02 < last["exact c"] < last["per-tree bound"] - 0.05
 # ## Estimating the divergence
 #
 # Chapter 4 showed that $D_\Theta$ is 1 − 2 × the balanced error of the best *domain classifier*,
-# which guesses whether a row comes from the source or the target. We train one, a *forest* that
-# averages many random decision trees. Two precautions are needed.
+# which guesses whether a row comes from the source or the target. We train one, a forest.
+# Two precautions are needed.
 # It must be scored on rows that it did not train on, or it can memorise them and report
 # a shift where there is none. And the two domains must count equally, or it can score well by
 # always naming the larger.
