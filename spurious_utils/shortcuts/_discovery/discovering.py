@@ -60,6 +60,10 @@ def discover(
       there than in the rest of that class.
     - A **proxy** is a column that predicts ``proxies_of``. Confirmed means better than chance.
 
+    The other row, or *donor*, is drawn from the choosing half. Reliance, its interval and the error
+    rate are about new rows with these donors. For a value so rare that the choosing half holds only
+    a few, other donors could give a reliance on the other side of the floor.
+
     Reliance is not yet spuriousness. A good model relies on the real evidence too, and only someone
     who knows the task can tell which is which.
 

@@ -16,7 +16,10 @@ _LISTED_BESIDE_GAPS = 20
 
 class Columns(Candidates):
     noun = "column"
-    method = "Each row's value in one column was replaced by that of a row drawn at random."
+    method = (
+        "Each row's value in one column was replaced by that of a random row of the choosing half. "
+        "The findings hold for these donors: for a very rare value, others could differ."
+    )
     blind_spot = (
         "One column was changed at a time, so columns that back each other up can all look "
         "unused, and a changed row can be one that never occurs."

@@ -32,7 +32,8 @@ class Images(Candidates):
     method = (
         "Each image took one thing from an image of another class: a ninth of its area, its main "
         "colour or its mean brightness. Or it lost one thing: its saturation, or the "
-        "frequencies above a half (“high”) or a quarter (“middle and high”) of the highest."
+        "frequencies above a half (“high”) or a quarter (“middle and high”) of the highest. "
+        "The donors came from the choosing half, and the findings hold for these donors."
     )
     blind_spot = (
         "A cue that moves about, or is spread over the image, can escape these probes. A probe "
