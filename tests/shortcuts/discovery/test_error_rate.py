@@ -48,7 +48,10 @@ def test_reliance_at_the_floor_is_rarely_confirmed_and_twice_the_floor_is():
         X = np.random.default_rng([1, seed]).random((1000, 1)).repeat(5, axis=1)
 
         def model(X):
-            return (np.ptp(X, axis=1) > 0) & (np.median(X, axis=1) < reliance)
+            # Each column flips rows of its own, so each test is a fresh chance of an alarm.
+            usual = np.median(X, axis=1, keepdims=True)
+            fragile = usual * 31.0 ** np.arange(5) % 1 < reliance
+            return (fragile & (usual != X)).any(axis=1)
 
         found = discover(model, X, np.zeros(1000, bool), floor=0.1, delta=0.2, seed=seed)
         return found.to_frame()["confirmed"].any()

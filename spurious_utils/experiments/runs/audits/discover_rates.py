@@ -3,7 +3,7 @@
 It needs no `--data`. Every sample of a table has 2,000 rows, and δ is 5%. False alarms are counted
 in 400 runs of two kinds. In one, a boosted model's errors on Adult are shuffled among the rows, so
 no slice is real; the same slices are also tested on the rows that chose them. In the other, a model
-relies on each of 14 columns by exactly the floor, which is the hardest case for that test. Then a
+relies on each of 14 columns by exactly the floor, with the same rows flipping for each. Then a
 column that agrees with the label in 50% to 90% of rows is planted in Adult: five boosted models
 meet 20 samples of the test rows each. Last, a small CNN learns low and high digits with one cue at
 a rate of 0.98: chapter 1's ink, a 4 × 4 watermark in a corner, or a faint checkerboard. Times are

@@ -5,8 +5,8 @@ fetches them into it. The model is a logistic regression on TF-IDF weights, trai
 original training reviews. `discover` searches it on the 733 other originals, with five seeds. On
 each seed's confirming half it is audited with two of the words, and with four neutral sentences
 about genre. The remedy trains on reviews together with their edits: on a random half of the pairs,
-which is as many rows as before, and on all. The regression's C is 10. We chose that after seeing
-held-out results, so the table `penalties` repeats the audit for three values. Times are CPU time.
+which is as many rows as before, and on all. We chose the model's settings after seeing held-out
+results, so the table `penalties` repeats the audit at three values of C. Times are CPU time.
 """
 
 from functools import partial
