@@ -84,6 +84,10 @@ def prepare(question: Question) -> tuple[Subject, Prover]:
         )
     if learner is None or isinstance(learner, DecisionTreeClassifier):
         return _tree(question, learner)
+    if isinstance(steps_of(learner)[0], TableReader):
+        raise TypeError(
+            "learner is an earlier result's model. Give the learner that you gave for that result."
+        )
     is_ridge = isinstance(steps_of(learner)[-1], RidgeClassifier)
     if not (is_ridge or type(learner) is PartitionEnsemble):
         given = learner.__name__ if isinstance(learner, type) else f"a {type(learner).__name__}"

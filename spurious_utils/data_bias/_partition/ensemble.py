@@ -15,8 +15,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from spurious_utils._checks import check_count
-from spurious_utils._inputs import Rows, match_columns, read_labels, read_rows
+from spurious_utils._inputs import Rows, read_labels, read_rows
 from spurious_utils.data_bias._partition.dealing import deal
+from spurious_utils.data_bias._partition.plain_table import check_plain_table, plain_table
 from spurious_utils.data_bias._problem.encoding import Encoding
 from spurious_utils.data_bias._problem.tables import read_like, read_raw
 
@@ -24,7 +25,7 @@ _ENCODERS = (ColumnTransformer, OneHotEncoder, OrdinalEncoder, TargetEncoder)
 
 
 class Voter(NamedTuple):
-    """One part's fitted model, and the features that it gets; None is the table as it came."""
+    """One part's fitted model, and the features that it gets; None is the plain table."""
 
     model: BaseEstimator
     features: np.ndarray | None
@@ -43,7 +44,8 @@ class PartitionEnsemble(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         The same rows and seed must give the same model. Put any scaling or filling of cells
         inside it, in a pipeline, so that each part does its own. It gets empty numbers as NaN, and
         text one-hot encoded by its part's categories. A pipeline that has an encoder or a
-        ``ColumnTransformer`` of its own gets the table as it is.
+        ``ColumnTransformer`` of its own gets the table's columns instead, in fixed types: numbers
+        and truth values as float64, and text as object.
     parts : int
         More parts withstand more bias, and leave each model fewer rows to learn from.
     random_state : int
@@ -84,8 +86,12 @@ class PartitionEnsemble(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         if table.named and all(isinstance(name, str) for name in table.columns):
             self.feature_names_in_ = np.array(table.columns, dtype=object)
         self._columns, self._named = table.columns, table.named
-        encodes = any(isinstance(step, _ENCODERS) for step in self.get_params().values())
-        self._encoding = None if encodes else Encoding([table], max_depth=0)
+        self._text_columns, self._encoding = set(table.texts), None
+        steps = self.get_params().values()
+        if any(isinstance(step, _ENCODERS) for step in steps):
+            check_plain_table(X, table, steps)
+        else:
+            self._encoding = Encoding([table], max_depth=0)
 
         dealt = deal(table, codes, self.parts, self.random_state)
         self.part_of_row_ = dealt.part
@@ -123,20 +129,19 @@ class PartitionEnsemble(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     def _prepare(self, X: Rows) -> Rows:
         """Return the rows in the form that the parts' models get."""
-        X = match_columns(read_rows(X, "X"), self._columns if self._named else None, "X", "X_train")
         table = read_like(X, "X", self._columns, self._named)
         if self._encoding is not None:
-            return self._encoding.encode(table, gap=np.nan)
-        if not self._named:
-            return np.asarray(X) if table.texts else table.numbers
-        frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X, columns=self._columns)
-        # Rows that were dealt as copies must look alike to the model too.
-        return frame.astype(dict.fromkeys(table.rounded, float))
+            # Adding 0 turns -0 into 0, as in the dealing.
+            return self._encoding.encode(table, gap=np.nan) + 0.0
+        frame = plain_table(table, self._text_columns)
+        return frame.set_axis(self._columns, axis=1) if self._named else frame.to_numpy()
 
     def _fit_parts(self, X: Rows, y: np.ndarray, parts: dict[int, np.ndarray]) -> dict[int, Voter]:
         base, given, voters = self._seeded(), self._prepare(X), {}
         for part, rows in parts.items():
-            cells = given.iloc[rows] if isinstance(given, pd.DataFrame) else given[rows]
+            is_frame = isinstance(given, pd.DataFrame)
+            # A row's position moves when an earlier one is removed, so the model must not see it.
+            cells = given.iloc[rows].reset_index(drop=True) if is_frame else given[rows]
             with _naming_the_part(part, self.estimator):
                 voters[part] = self._fit_part(base, cells, y[rows])
         return voters

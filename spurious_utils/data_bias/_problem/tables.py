@@ -40,7 +40,7 @@ def read_raw(X: Rows, name: str) -> RawTable:
     """Return a checked copy of ``X``, or say which cell is in the way."""
     X = read_rows(X, name)
     if X.ndim != 2:
-        raise ValueError(f"{name} has shape {X.shape}. Give a table; one row is {name}[[i]].")
+        raise ValueError(f"{name} has shape {X.shape}. Give a table of rows and columns.")
     named = isinstance(X, pd.DataFrame)
     X = X if named else to_numpy(X)
     check_size(len(X), X.shape[1], name)

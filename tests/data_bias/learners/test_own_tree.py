@@ -123,6 +123,10 @@ def test_a_time_limit_that_has_passed_says_so(numbers, call):
             lambda X, y: {"learner": DecisionTreeClassifier(max_depth=1).fit(X, y == "no")},
             "classes",
         ),
+        (
+            lambda X, y: {"learner": certify(X, y, X, bias=Flip(0), max_depth=1).model},
+            "an earlier result's model",
+        ),
         (lambda X, y: {"time_limit": 0}, "seconds above 0"),
         (lambda X, y: {"time_limit": np.nan}, "seconds above 0"),
         (lambda X, y: {"time_limit": "30"}, "seconds above 0"),

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.compose import make_column_transformer
+from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 from spurious_utils.data_bias import Fake, Flip, Missing, PartitionEnsemble, certify, find_budgets
@@ -194,6 +194,47 @@ def test_a_new_category_or_a_first_gap_changes_one_part_only(loans):
         after = clone(learner).fit(pd.concat([X, pd.DataFrame([row])]), [*y, "no"])
         others = set(range(7)) - {after.part_of_row_[-1]}
         assert (after._count(probes, others) == before._count(probes, others)).all()
+
+
+@pytest.mark.parametrize(
+    "row", [{"owner": None}, {"age": 0.5}, {"age": np.nan}, {"town": "a"}, {"job": None}]
+)
+def test_a_pipeline_with_its_own_encoder_sees_nothing_of_a_row_in_another_part(row):
+    def seen_by_each_part(X):
+        seen = []
+
+        def note(frame):
+            seen.append((str(frame.dtypes), frame.to_csv(), str(frame.to_numpy().tolist())))
+            return np.zeros((len(frame), 1))
+
+        encoder = make_column_transformer((FunctionTransformer(note), list(X)))
+        X = X.astype({"town": "category"})
+        PartitionEnsemble(make_pipeline(encoder, Fickle()), 5).fit(X, np.sign(X["debt"]))
+        return set(seen)
+
+    X = pd.DataFrame({"debt": np.arange(80) - 40.5, "age": 0, "owner": True, "town": "b"})
+    X["job"] = pd.Series(["x", np.nan] * 40, dtype=object)
+    first = pd.DataFrame([X.iloc[0].to_dict() | {"debt": 99} | row])
+    before, after = seen_by_each_part(X), seen_by_each_part(pd.concat([first, X]))
+    assert len(before) == 5 and len(before & after) == 4
+
+
+def test_types_that_one_row_could_change_are_refused(loans):
+    X, y = loans[0].assign(owner=True), loans[1]
+
+    def selecting(kinds):
+        columns = make_column_selector(dtype_include=kinds)
+        encoder = make_column_transformer(("passthrough", columns))
+        return PartitionEnsemble(make_pipeline(encoder, DecisionTreeClassifier()), 3)
+
+    model = selecting(["number", "bool"]).fit(X, y)
+    assert (model.votes(X[:9].assign(town=None)) == model.votes(X[:9])).all()
+    with pytest.raises(ValueError, match="text in one table and numbers in the other"):
+        model.predict(X.assign(debt="high"))
+    with pytest.raises(ValueError, match=r"would get \[\] in place of \['owner'\]"):
+        selecting("bool").fit(X, y)
+    with pytest.raises(ValueError, match="'note' is empty"):
+        model.fit(X.assign(note=None), y)
 
 
 def test_the_fit_depends_neither_on_the_order_of_rows_nor_on_how_cells_are_stored(loans):
