@@ -6,8 +6,8 @@
 # however stable the tree is. This chapter asks: *how many predictions are really robust, and are
 # they spread evenly over groups of people?*
 #
-# [Chapter 10](10_data_bias.ipynb) built the published *interval* method. We set it beside the
-# package's default, the *tight* method, a black box until [chapter 12](12_tighter_proofs.ipynb).
+# Chapter 10 built the published *interval* method. We set it beside the
+# package's default, the *tight* method, a black box until chapter 12.
 # Each test row gets one of three verdicts.
 #
 # | Verdict | Meaning | Evidence |
@@ -47,16 +47,17 @@ import pandas as pd
 
 from spurious_utils import plots
 from spurious_utils.data import load_adult, load_compas
+from spurious_utils.data_bias import Fake, Flip, Missing, certify
 from spurious_utils.experiments import load_result
 from spurious_utils.experiments.published import TREE_BUDGETS, TREE_RATES
-from spurious_utils.trees import Fake, Flip, Missing, certify
 
 plots.use_style()
 
 # %% [markdown]
 # ## The published experiment
 #
-# [Meyer, Albarghouthi and D'Antoni](../book/bibliography.md) use [three tables](../book/data.md).
+# [Meyer, Albarghouthi and D'Antoni](../book/bibliography.md#meyer-2021) use
+# [three tables](../book/data.md).
 #
 # | Data | Label | Depth | Targeted rows |
 # |---|---|---|---|
@@ -74,11 +75,12 @@ rates, sizes = recorded.tables["rates"], recorded.tables["data"].set_index("data
 recorded
 
 # %% tags=["hide-input"]
+# Draw both methods beside the published rates.
 percents, published = TREE_BUDGETS, TREE_RATES  # as published on the slides
 names = {"drug": "Drug", "compas": "COMPAS", "adult": "Adult"}
 cells = rates.set_index(["data", "bias", "percent"]).sort_index()
 
-figure, panels = plt.subplots(1, 3, figsize=(7, 2.9), sharey=True)
+figure, panels = plt.subplots(1, 3, figsize=(6, 2.9), sharey=True)
 for axes, (data, name) in zip(panels, names.items(), strict=True):
     ours = cells.loc[data, "missing"]
     possible = ours["certified"] + ours["unknown"]
@@ -97,6 +99,7 @@ plots.show(
     figure,
     "Certification rate against the budget on three data sets. Our interval method follows "
     "the published points. The tight method lies above it, and meets the refuted area.",
+    caption="Figure 11.1. Intervals give the published rates, and the truth often lies higher.",
 )
 
 # %% [markdown]
@@ -105,13 +108,66 @@ plots.show(
 # certify more. The space between the two lines holds robust predictions that intervals cannot
 # prove.
 #
-# ### The whole table
+# ### The figures
 #
-# The slides also colour each cell by the number of training sets in its bias model. With
-# real-valued features that number is infinite. If we count only rows made of values that occur in
-# the data, and there are $V$ such rows, then up to $m$ of them can be added in $\binom{V + m}{m}$
-# ways. The certificates cover the infinite set. In the table, `sets` is this finite count and
-# `budget` is $m$.
+# Tables 11.1 to 11.3 hold the same rates, and the published ones for targeted missing rows.
+
+
+# %% tags=["hide-input"]
+# Show the rates of each data set, and check the text against them.
+def compare(data):
+    parts = {}
+    for bias, rows in (("missing", "any"), ("missing, targeted", "targeted")):
+        if (data, bias) in published:
+            ours = cells.loc[data, bias].assign(published=published[data, bias])
+            parts[rows] = ours[["published", "interval", "certified"]]
+    table = pd.concat(parts, names=["rows", "budget"])
+    return table.rename(index="{:g}%".format, level=1).rename(
+        columns={"certified": "tight"}
+    )
+
+
+compared = {data: compare(data) for data in names}
+points = {
+    "drug": "Intervals match the slides at all budgets but one.",
+    "compas": "The steep fall belongs to the proof.",
+    "adult": "The slides stop where the tight method still certifies most rows.",
+}
+for number, (data, table) in enumerate(compared.items(), 1):
+    caption = f"Table 11.{number}. {names[data]}, per cent certified. {points[data]}"
+    plots.show_table(table, caption=caption, formats=".1f", mark=["tight"])
+
+gaps = {
+    data: (table["interval"].round(1) - table["published"]).abs()["any"]
+    for data, table in compared.items()
+}
+assert gaps["drug"][gaps["drug"] > 0.05].index.tolist() == ["0.4%"]
+assert gaps["compas"].max() < 0.05 and gaps["adult"].max() < 2
+assert (rates["certified"] >= rates["interval"]).all()
+
+# %% [markdown]
+# On Drug Consumption and untargeted COMPAS, our intervals give the published figure in every cell
+# but one, Drug at 0.4%. That budget is not a whole number of rows, and we round it up. The recorded
+# run also tried it rounded down:
+
+# %% tags=["hide-input"]
+# Print the interval rate at both roundings.
+rounding = recorded.tables["rounding"].set_index("rows")["interval"].round(1)
+assert rounding.iloc[0] == published["drug", "missing"][percents.index(0.4)]
+for rows, rate in rounding.items():
+    print(f"{rows} missing rows: {rate}% certified")
+
+# %% [markdown]
+# Rounding down gives the published figure, so rounding could explain the difference. The Adult
+# figures are close but cannot be equal, because the slides use a larger test set than the 500 rows
+# that were released. The empty cells are empty on the slides. In the targeted lines the targets are
+# our reading, and our interval rates differ from the published ones in both directions, most on
+# Adult. Take those lines as a comparison and not as a replication.
+#
+# The slides also count the training sets in each bias model. With real-valued features that number
+# is infinite, and the certificates cover them all. If we count only rows made of values that occur
+# in the data, and there are $V$ such rows, then up to $m$ of them can be added in
+# $\binom{V + m}{m}$ ways.
 
 
 # %%
@@ -119,78 +175,57 @@ def log10_ways_to_add(log10_rows, m):
     return sum(math.log10((10**log10_rows + i) / i) for i in range(1, m + 1))
 
 
-assert round(10 ** log10_ways_to_add(math.log10(4), 2)) == math.comb(4 + 2, 2)
-
-# %% tags=["hide-input"]
-lines = {}
-for (data, bias), slides in published.items():
-    ours, targeted = cells.loc[data, bias], "targeted " * ("targeted" in bias)
-    log10_rows = sizes.loc[data, f"log10 possible {targeted}rows"]
-    shown = {
-        "published": slides,
-        "interval": ours["interval"],
-        "tight": ours["certified"],
-    }
-    shown |= {"refuted": ours["refuted"], "unknown": ours["unknown"]}
-    title = f"{names[data]} {targeted}".strip()
-    for line, values in shown.items():
-        lines[title, line] = ["" if np.isnan(v) else f"{v:.1f}" for v in values]
-    lines[title, "budget"] = list(ours["rows"])
-    lines[title, "sets"] = [
-        f"10^{log10_ways_to_add(log10_rows, m):.0f}" for m in ours["rows"]
-    ]
-pd.DataFrame(lines, index=[f"{percent:g}%" for percent in percents]).T
+for data, name in names.items():
+    m = int(cells.loc[(data, "missing", 1.0), "rows"])
+    digits = log10_ways_to_add(sizes.loc[data, "log10 possible rows"], m)
+    print(f"{name}, {m} missing rows: a number of {math.ceil(digits):,} digits")
 
 # %% tags=["hide-cell"]
-gaps = pd.DataFrame(
-    {
-        key: cells.loc[key]["interval"].round(1) - slides
-        for key, slides in published.items()
-    }
-)
-shallow = gaps[[("drug", "missing"), ("compas", "missing")]].abs() > 0.05
-assert shallow.sum().sum() == 1 and shallow.loc[0.4, ("drug", "missing")]
-assert gaps["adult", "missing"].abs().max() < 2
-assert (rates["certified"] >= rates["interval"]).all()
+# Check: the formula counts a small case rightly.
+assert round(10 ** log10_ways_to_add(math.log10(4), 2)) == math.comb(4 + 2, 2)
 
 # %% [markdown]
-# On Drug Consumption and untargeted COMPAS, our intervals give the published figure in every cell
-# but one. That cell, Drug at 0.4%, is a matter of rounding: the budget is 5.05 rows, which we round
-# up to 6. The Adult figures are close but cannot be equal, because the slides use a larger test set
-# than the 500 rows that were released. The empty cells are empty on the slides. In the targeted
-# lines the targets are our reading, and our interval rates differ from the published ones in both
-# directions, most on Adult. Take those lines as a comparison and not as a replication.
-#
 # ### Flips, fakes and a composition
 #
-# The slides stop at missing rows. The next table gives the other kinds. In the sum of two kinds, a
-# *composition*, each gets half of the budget. Each entry reads "interval→tight", followed in
-# brackets by any share that stays unknown. A ≥ marks an interval rate that a limit on the work cut
-# short.
-
+# The slides stop at missing rows. Figure 11.2 adds the other kinds. In the sum of two kinds, a
+# **composition**, each gets half of the budget.
 
 # %% tags=["hide-input"]
-def entry(cell):
-    left_open = f" ({cell['unknown']:.1f})" if cell["unknown"] else ""
-    at_least = "≥" * cell["interval limit reached"]
-    return f"{at_least}{cell['interval']:.0f}→{cell['certified']:.0f}{left_open}"
-
-
-others = (
-    cells.apply(entry, axis=1).unstack().rename(index=names, columns="{:g}%".format)
+# Draw the other kinds of bias.
+others = ["flip", "fake", "missing + fake"]
+figure, panels = plt.subplots(3, 3, figsize=(6, 5.4), sharex=True, sharey=True)
+for line, bias in zip(panels, others, strict=True):
+    for axes, data in zip(line, names, strict=True):
+        ours = cells.loc[data, bias]
+        possible = ours["certified"] + ours["unknown"]
+        axes.fill_between(
+            percents, possible, 100, color=refuted, alpha=0.25, lw=0, label="refuted"
+        )
+        axes.plot(ours["certified"], color=plots.COLORS["tight"], label="tight")
+        axes.plot(ours["interval"], color=plots.COLORS["interval"], label="interval")
+    line[0].set(ylabel=f"{bias}\n% certified", ylim=(0, 101))
+for top, bottom, name in zip(panels[0], panels[-1], names.values(), strict=True):
+    top.set_title(name)
+    bottom.set_xlabel("budget, %")
+figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3)
+plots.show(
+    figure,
+    "Nine panels of the certification rate against the budget. In each, the tight line runs "
+    "along the edge of the refuted area, and the interval line lies below it.",
+    caption="Figure 11.2. Under every kind of bias, certificates and witnesses meet.",
 )
-others.loc[list(names.values()), ["flip", "fake", "missing + fake"], :]
 
-# %%
 single = rates[rates["bias"].isin(["missing", "flip", "fake"])]
 by_kind = single.groupby("bias")["certified"].mean()
 assert by_kind.idxmin() == "flip" and abs(by_kind["missing"] - by_kind["fake"]) < 2
 assert single["unknown"].mean() < 2
 assert (single.query("data != 'adult'")["unknown"] == 0).all()
-print(f"{len(single)} cells; {(single['unknown'] == 0).sum()} have no unknown row")
 print(
-    single[["interval", "certified", "refuted", "unknown"]].mean().round(2).to_string()
+    f"{len(single)} cells of one kind; {(single['unknown'] == 0).sum()} have no unknown row"
 )
+for cell in rates[rates["interval limit reached"]].itertuples():
+    where = f"{names[cell.data]}, {cell.bias}, {cell.percent:g}%"
+    print(f"A limit on the work cut the interval method short at {where}")
 
 # %% [markdown]
 # Over the untargeted cells of a single kind, almost every row is decided, and at depth 1 every row
@@ -220,11 +255,20 @@ live = {
     for name, kind in kinds.items()
     for percent in percents
 }
+
+# %% tags=["hide-input"]
+# Show the rates, and check that no row is unknown.
 assert all(result.rates["unknown"] == 0 for result in live.values())
 certified = pd.Series(
     {key: 100 * result.rates["certified"] for key, result in live.items()}
 )
-certified.unstack().round(1).rename_axis("COMPAS, % certified", columns="budget, %")
+plots.show_table(
+    certified.unstack(0)[list(kinds)]
+    .rename(index="{:g}%".format)
+    .rename_axis("budget"),
+    caption="Table 11.4. Per cent of COMPAS's test rows that are robust, on our split.",
+    formats=".1f",
+)
 
 # %% [markdown]
 # No COMPAS row is unknown, so these are the exact shares of robust predictions. They fall in steps.
@@ -259,14 +303,21 @@ def race_and_sex(table):
 # %%
 four = ["Black men", "Black women", "White men", "White women"]
 table = live["missing", 0.7].by_group(race_and_sex(compas)).loc[four]
+
+# %% tags=["hide-input"]
+# Show the groups, and check the package's intervals against ours.
 for _, group in table.iterrows():
     by_hand = wilson(group["certified"], group["rows"])
     assert np.allclose(by_hand, group[["low", "high"]], atol=1e-4)
-table.round(3)
+plots.show_table(
+    table[["rows", "certified", "low", "high"]],
+    caption="Table 11.5. The smaller the group, the wider its interval.",
+    formats=".1%",
+)
 
 # %% [markdown]
 # That is COMPAS with 0.7% missing rows. The other groups are too small to plot. Now we vary the
-# budget. For speed we skip the search for witnesses, so each line is a lower bound on the share of
+# budget. We skip the search for witnesses, so each line is a lower bound on the share of
 # robust predictions.
 
 # %%
@@ -282,7 +333,8 @@ groups = pd.concat(
 ).reset_index()
 
 # %% tags=["hide-input"]
-figure, panels = plt.subplots(2, 2, figsize=(6.8, 5.4), sharey=True)
+# Draw each group's rate under both methods.
+figure, panels = plt.subplots(2, 2, figsize=(6, 5.2), sharey=True)
 by_panel = groups.groupby(["data", "method"], sort=False)
 for axes, ((data, method), rows) in zip(panels.flat, by_panel, strict=True):
     plots.plot_group_rates(axes, rows)
@@ -293,9 +345,11 @@ plots.show(
     "Certification rates of Black and White men and women against the budget of missing rows, "
     "for COMPAS and Adult. The lines fall and spread under the interval method, and stay high "
     "and closer together under the tight method.",
+    caption="Figure 11.3. Much of the gap between groups belongs to the proof.",
 )
 
-# %%
+# %% tags=["hide-input"]
+# Show the widest gaps, and check the text.
 share = (
     100
     * groups.set_index(["data", "method", "percent", "group"])["certified"].unstack()
@@ -303,7 +357,11 @@ share = (
 widest = (share.max(axis=1) - share.min(axis=1)).groupby(["data", "method"]).max()
 assert (widest[:, "tight"] < widest[:, "interval"]).all()
 assert share.loc["Adult", "interval", 0.4].idxmin() == "White men"
-widest.unstack().round(1).rename_axis("widest gap between groups, points")
+plots.show_table(
+    widest.unstack().rename_axis(index=None, columns=None),
+    caption="Table 11.6. The widest gap between two groups at any budget, in points.",
+    formats=".1f",
+)
 
 # %% [markdown]
 # Under the interval method the lines fall fast and fan out. Under the tight method they stay high,
@@ -332,9 +390,15 @@ sure = pd.DataFrame(
 wrong = (sure["label"] != sure["prediction"]).groupby(sure["group"]).mean()
 flagged = sure[sure["label"] == 0].groupby("group")["prediction"].mean()
 
+# %% tags=["hide-input"]
+# Show both shares, and check the text.
 assert wrong[four].min() > 0.2
 assert flagged["Black men"] > 1.5 * flagged["White men"]
-pd.DataFrame({"wrong": wrong, "wrongly flagged": flagged}).loc[four].round(2)
+plots.show_table(
+    pd.DataFrame({"wrong": wrong, "wrongly flagged": flagged}).loc[four],
+    caption="Table 11.7. Certified predictions are often wrong, and not evenly so.",
+    formats=".0%",
+)
 
 # %% [markdown]
 # Many certified predictions are wrong in every group, and Black men are wrongly flagged far more
@@ -367,6 +431,7 @@ pd.DataFrame({"wrong": wrong, "wrongly flagged": flagged}).loc[four].round(2)
 # </details>
 
 # %% tags=["hide-cell"]
+# Solution 11.2: every certified row stays certified.
 targeted = run(
     compas, 1, Missing(fraction=0.01, where={"African_American": 1}, label=1)
 )
@@ -386,4 +451,5 @@ targeted
 # </details>
 
 # %% tags=["hide-cell"]
+# Solution 11.3: the interval for 12 of 12.
 assert np.allclose(wilson(1, 12), [0.76, 1], atol=0.005)

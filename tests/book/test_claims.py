@@ -47,6 +47,7 @@ RERUNS = [
     (training.c_on_digits, DIGITS, "attack == 'FGSM'", "error + D", 0.3),
     (trees.inconclusive, RATES, "data == 'compas'", "refuted", 0.0),
     (trees.drug, RATES, "data == 'drug' and percent == 1", "interval", 85.0),
+    (trees.drug, ("tree-rates", "rounding"), "rows == 5", "interval", 92.1),
     (trees.compas, RATES, "data == 'compas' and percent == 1", "interval", 9.3),
     (trees.adult, RATES, "data == 'adult' and percent == 0.4", "interval", 50.0),
     (trees.targeted, RATES, "bias == 'missing, targeted'", "certified", 50.0),

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
+from spurious_utils._intervals import clopper_pearson
 from spurious_utils.data import load_adult
 from spurious_utils.data_bias import Missing, certify
 from spurious_utils.experiments import load_result
@@ -49,8 +50,12 @@ def drug() -> Figures:
     cells = _compared("drug", "missing")
     require(cells["equal"].drop(0.4), "intervals give the published rate at the other budgets")
     require(not cells["equal"][0.4], "the cell at 0.4% differs")
-    rows = load_result("tree-rates").tables["data"].set_index("data")["training rows"]["drug"]
-    return _figures(cells) | {"exact": f"{0.004 * rows:.2f}", "budget": cells["rows"][0.4]}
+    tables = load_result("tree-rates").tables
+    down = tables["rounding"].set_index("rows")["interval"].round(1)[cells["rows"][0.4] - 1]
+    require(down == cells["published"][0.4], "rounding that budget down gives the published rate")
+    rows = tables["data"].set_index("data")["training rows"]["drug"]
+    budget = {"exact": f"{0.004 * rows:.2f}", "budget": cells["rows"][0.4]}
+    return _figures(cells) | budget | {"down": f"{down:.1f}"}
 
 
 def compas() -> Figures:
@@ -66,8 +71,11 @@ def compas() -> Figures:
 
 def adult() -> Figures:
     cells = _compared("adult", "missing")
-    require(cells["gap"].dropna() < 2, "intervals come within two points of the published rates")
     rows = load_result("tree-rates").tables["data"].set_index("data")["test rows"]["adult"]
+    known = cells.dropna(subset="published")
+    low, high = clopper_pearson((known["interval"] * rows / 100).round(), rows)
+    inside = (known["published"] / 100).between(low, high)
+    require(inside, "each published rate lies in the 95% interval of ours")
     return _figures(cells) | {"rows": rows}
 
 
