@@ -312,15 +312,15 @@ if label in testing and (known := testing[label].notna().to_numpy()).any():
 #
 # A high rate overall can hide a group whose decisions are mostly fragile. We split the test rows by
 # your groups and by the prediction, since a fragile "yes" and a fragile "no" do different harm.
-# The columns `low` and `high` are the ends of a 95% interval for the certified share. It allows for
-# the luck of the test rows, for this one training set.
+# The columns "from" and "to" (`low` and `high` in the saved table) are the ends of a 95% interval
+# for the certified share. It allows for the luck of the test rows, for this one training set.
 
 # %%
 keys = testing[groups].astype(object).fillna("(empty)").reset_index(drop=True)
 keys.insert(len(groups), "prediction", result.prediction, allow_duplicates=True)
 by_group = result.by_group(keys)
 plots.show_table(
-    by_group.head(40),
+    by_group.head(40).rename(columns={"low": "from", "high": "to"}),
     caption="Table 14.3. The verdicts by group and prediction, for up to 40 groups.",
     formats=".1%",
 )

@@ -312,7 +312,8 @@ plots.show(
 #   also fits a few parts twice and refuses a learner that differs. That can catch hidden
 #   randomness, but cannot rule it out.
 # - **No part sees another's rows.** A scaler fitted on the whole table would carry one change into
-#   all parts, so it belongs in a pipeline inside the ensemble. Even text is encoded part by part.
+#   all parts, so it belongs in a pipeline inside the ensemble. Even text is encoded part by part,
+#   and the columns get types that no row can change.
 # - **Every part has a rule.** An empty part has no vote, and a part with one class votes for it.
 #
 # On this table, $T$ is the number of changed rows, of whatever kind:
@@ -468,12 +469,12 @@ plots.show_table(
 )
 
 # %% [markdown]
-# Read the chart from the right. A stump is the easiest to certify and the least accurate: on Adult
-# it gives everybody the same answer. On the whole, depth buys accuracy and costs certificates.
-# Ridge keeps most rows certified, and its accuracy is that of a plane. Plain boosting is among the
-# most accurate, and we can prove nothing about it. Dealt into 51 parts it loses little accuracy
-# here, and most of its decisions become certified. With 1,000 test rows an accuracy is uncertain by
-# two or three points, so do not rank learners that lie closer than that.
+# Read the chart from the right. A tree of depth 1 is the easiest to certify and the least accurate:
+# on Adult it gives everybody the same answer. On the whole, depth buys accuracy and costs
+# certificates. Ridge keeps most rows certified, and its accuracy is that of a plane. Plain boosting
+# is among the most accurate, and we can prove nothing about it. Dealt into 51 parts it loses little
+# accuracy here, and most of its decisions become certified. With 1,000 test rows an accuracy is
+# uncertain by two or three points, so do not rank learners that lie closer than that.
 #
 # | If you | Try |
 # |---|---|
@@ -538,11 +539,11 @@ plots.show_table(
 recorded
 
 # %% [markdown]
-# Ridge holds up best on Adult, and the single trees of depth 1 on the two smaller tables. An
-# ensemble's parts put a hard ceiling on it: 133 parts of boosting on Adult can never outlast more
-# than 66 flips. To withstand 1% it takes so many parts that each holds a few dozen rows, which
-# leaves boosting little to work with. An ensemble is at its best against a small *number* of bad
-# rows in a large table.
+# At the largest budget, ridge holds up best on Adult, and the single trees of depth 1 on the two
+# smaller tables. An ensemble's parts put a hard ceiling on it: 133 parts of boosting on Adult can
+# never outlast more than 66 flips. To withstand 1% it takes so many parts that each holds a few
+# dozen rows, which leaves boosting little to work with. An ensemble is at its best against a small
+# *number* of bad rows in a large table.
 
 # %% tags=["hide-cell"]
 # Check: the recorded run supports the text and the captions.
