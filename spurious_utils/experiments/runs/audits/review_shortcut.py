@@ -36,8 +36,8 @@ def run(options: Options) -> Outcome:
     reviews = load_edited_reviews(folder, download=options.download)
     train, held = reviews.query("split == 'train'"), reviews.query("split != 'train'")
     originals, edits = held.query("not edited"), held.query("edited")
-    seeds, limit = ([0], 20_000) if options.quick else ([0, 1, 2, 3, 4], 100_000)
-    search = partial(discover, X=originals["text"], y=originals["label"], max_predictions=limit)
+    seeds = [0] if options.quick else [0, 1, 2, 3, 4]
+    search = partial(discover, X=originals["text"], y=originals["label"])
     plain = _train(train.query("not edited"), C)
     on_all_pairs = _train(train, C)
     words, searches, audits = [], [], []
