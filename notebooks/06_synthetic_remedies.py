@@ -157,9 +157,10 @@ def trained(method, data=training):
 #
 # Without $S(x)$ we cannot minimise $c$. The paper's way out is to minimise something larger, which
 # does not require us to say which rule is the shortcut. Suppose that the data hold two rules, $f_d$
-# and $f_p$, and probe the model on the features of *both*. Write $r_p$ for the worst-case loss of
-# chapter 2, when the shortcut's features change, and $r_d$ for the same when the desired rule's do.
-# Since $r_d \ge 0$, the paper's equation (16) follows:
+# and $f_p$, and probe the model on the features of *both*. Write $r_p$ for row $i$'s worst-case
+# loss of chapter 2, when the shortcut's features change, and $r_d$ for the same when the desired
+# rule's do. By (3.2) the mean of $r_p$ is error + $c$, and $r_d \ge 0$. So the paper's equation
+# (16) follows:
 #
 # $$
 # c(\theta) \le \frac1n \sum_i r_p \le \frac1n \sum_i (r_p + r_d). \tag{6.3}
@@ -295,7 +296,7 @@ plots.show(
 
 # %% [markdown]
 # With a perfect shortcut, MS finds the spurious columns unaided. With a weak one the model also
-# leans on core columns, and MS scrambles those just as readily. It keeps the old label, which may
+# leans on core columns, and MS scrambles those too. It keeps the old label, which may
 # now be wrong. So MS should help at high rates, and may hurt at low ones.
 #
 # Now score the six models of rate 1. The audit brackets error + $c$ between what an attack reaches
@@ -605,7 +606,7 @@ assert (cured["error + c"] - cured["target error"]).abs().max() < 0.05
 #   perfect shortcut, and loses in three.
 # - *MS stays behind a method that knows the shortcut.* **Holds** in every setting.
 # - *Error + $c$ is closer to the target error than error + $D_\Theta$.* **Not reproduced.** It is
-#   for the informed remedies, nearly always. For vanilla and MS it is the looser of the two.
+#   nearly always the closer for the informed remedies, but the looser for vanilla and MS.
 #
 # [Claims](../book/claims.md#how-we-judge) gives the rule behind these verdicts.
 #
