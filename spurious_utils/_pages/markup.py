@@ -75,7 +75,9 @@ def picture(pixels: np.ndarray, alt: str, *, width: int) -> Html:
     image.thumbnail((2 * width, 2 * width))
     image.save(png, format="png")
     rendering = "pixelated" if image.width < width else "auto"
-    return tag("img", src=_address(png), alt=alt, width=width, style=f"image-rendering:{rendering}")
+    # A notebook's dark theme may invert images, and these must keep their colours.
+    style = f"display:block;filter:none;image-rendering:{rendering}"
+    return tag("img", src=_address(png), alt=alt, width=width, style=style)
 
 
 def _address(png: io.BytesIO) -> str:

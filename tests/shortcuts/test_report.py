@@ -158,6 +158,7 @@ def test_the_json_holds_the_unrounded_terms(tmp_path):
         (NormBall(0.1, low=0, high=1), "by up to 0.1 each, staying from 0 to 1."),
         (NormBall(1, norm=2, columns=[True, False]), "1 chosen values may move by up to a Euclid"),
         (Transforms([np.negative, lambda x: x]), "“negative”, “transforms[1]”"),
+        (Transforms({"mirror": np.fliplr}), "changes: “mirror”."),
         (Append(["The end."]), "added at its end: “The end.”"),
     ],
 )

@@ -147,7 +147,6 @@ def _changed_image(before: np.ndarray, after: np.ndarray) -> Change:
         tag(
             "span",
             picture((255 * pixels.clip(0, 1)).round().astype(np.uint8), name, width=_PICTURE_WIDTH),
-            tag("br"),
             tag("small", name),
             style="display:inline-block;margin-right:4px",
         )

@@ -53,7 +53,7 @@ def describe_set(spurious: SpuriousSet) -> list[str]:
             return [_describe_ball(spurious)]
         case Transforms():
             names = [_function_name(*each) for each in enumerate(spurious.transforms)]
-            return [f"It may go through one of these functions: {_listing(names)}."]
+            return [f"It may go through one of these changes: {_listing(spurious.names or names)}."]
         case Append():
             return [f"One of these may be added at its end: {_listing(spurious.endings)}."]
         case Swap():
