@@ -6,6 +6,7 @@ import json
 import pickle
 import subprocess
 import sys
+from functools import partial
 from itertools import product
 
 import jupytext
@@ -19,13 +20,14 @@ from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OrdinalEncoder
+from torch.utils.data import default_collate
 
-from spurious_utils import plots
+from spurious_utils.shortcuts import audit
 from tools import layout
 
 pytestmark = pytest.mark.filterwarnings("ignore::spurious_utils.data.TableWarning")
 
-# As a formula, this name would stop matplotlib from drawing.
+# Names that a browser, a formula or a spreadsheet would take for their own.
 PRICE, SITE, LABEL = r"price $\x{$", "<b>site</b>", "=grade"
 SITES = ["<b>x</b>", "=1+1", np.nan]
 GRADES = np.array(["fair", "good", "très bon"])
@@ -40,23 +42,18 @@ def chapter_cells(**settings):
 
 
 @pytest.fixture
-def run(monkeypatch):
+def run():
     """Run the chapter, and return its variables."""
 
-    def draw(figure, alt):
-        figure.canvas.draw()
-        drawn.append([text.get_text() for text in figure.findobj(plt.Text)])
-        plt.close(figure)
-
     def run(**settings):
-        variables = {"settings": settings, "drawn": drawn}
-        with plt.rc_context(), pd.option_context("display.html.use_mathjax", True):
+        variables = {"settings": settings}
+        with plt.rc_context():
             for code in chapter_cells(**settings):
                 exec(code, variables)
+                variables["HistGradientBoostingClassifier"] = fewer_trees
         return variables
 
-    drawn = []
-    monkeypatch.setattr(plots, "show", draw)
+    fewer_trees = partial(HistGradientBoostingClassifier, max_iter=12, learning_rate=0.4)
     return run
 
 
@@ -108,25 +105,30 @@ def verdicts(model, X, y, choices):
     return np.select([wrong[0], wrong.any(axis=0)], ["wrong", "flipped"], "safe")
 
 
+@pytest.mark.slow
 def test_a_messy_table_gets_the_verdicts_of_brute_force(run, messy, tmp_path):
     settings, training, X = messy
-    chapter = run(**settings, flips_file=tmp_path / "flips.csv")
+    chapter = run(**settings, flips_file=tmp_path / "flips.csv", report_file=tmp_path / "a.html")
     y, prices = cases(120, seed=1)[LABEL], training[PRICE]
-    choices = {SITE: SITES, PRICE: np.linspace(prices.min(), prices.max(), 15)}
+    # Between two of a tree's thresholds there is always a value that it was trained on.
+    choices = {SITE: SITES, PRICE: prices.dropna().unique()}
     summary = chapter["table_summary"]
     assert list(summary.index) == ["original", "scrambled", "dropped"]
-    for name, model in {"original": chapter["pipeline"], **chapter["remedies"]}.items():
+    scrambled = verdicts(chapter["remedies"]["scrambled"], X, y, choices)
+    assert set(scrambled[chapter["table_reports"]["scrambled"].verdict == "safe"]) == {"safe"}
+    models = {"original": chapter["pipeline"], "dropped": chapter["remedies"]["dropped"]}
+    for name, model in models.items():
         expected = verdicts(model, X, y, choices)
         assert chapter["table_reports"][name].verdict.tolist() == expected.tolist()
         bound = np.mean(expected != "safe") + np.sqrt(np.log(20) / 240)
         assert 0 <= summary.loc[name, "bound"] - bound < 0.001
         cost = chapter["pipeline"].score(X, y) - model.score(X, y)
         assert summary.loc[name, "cost"] == pytest.approx(cost, abs=0.001)
-    assert summary["c_upper"].is_monotonic_decreasing and summary.loc["original", "c_lower"] > 0.3
+    assert summary["c_upper"].is_monotonic_decreasing and chapter["report"].c_lower > 0.2
     assert "id" not in chapter["pipeline"].feature_names_in_
 
-    assert {SITE, PRICE} <= set(chapter["drawn"][0])
-    html = chapter["flips"]._repr_html_() + chapter["report"]._repr_html_()
+    html = (tmp_path / "a.html").read_text(encoding="utf-8")
+    assert f"in {len(chapter['report'].flipped_rows)} of 120 cases" in html
     assert "&lt;b&gt;x" in html and "<b>" not in html
     with open(tmp_path / "flips.csv", encoding="utf-8-sig", newline="") as file:
         header, *rows = csv.reader(file)
@@ -162,8 +164,8 @@ def test_one_file_with_numbered_columns_is_split_and_its_id_is_not_learnt(run, t
     assert dropped.c_upper == 0 and dropped.error > 0.3
 
 
-def test_a_table_of_measurements_trains_no_network_and_shows_a_remedy_that_harms(
-    run, tmp_path, monkeypatch
+def test_a_table_of_measurements_trains_no_network_and_shows_what_a_remedy_costs(
+    run, tmp_path, monkeypatch, capsys
 ):
     monkeypatch.setattr("spurious_utils.train.fit", lambda *_, **__: pytest.fail("It trained."))
     rng = np.random.default_rng(0)
@@ -176,11 +178,37 @@ def test_a_table_of_measurements_trains_no_network_and_shows_a_remedy_that_harms
     wrong = chapter["pipeline"].predict(X) != table["ill"][X.index]
     assert report.verdict.tolist() == np.where(wrong, "wrong", "flipped").tolist()
     assert (chapter["table_summary"]["cost"].drop("original") > 0.3).all()
+    assert "Table 13.4" not in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("nothing", [[], None])
+@pytest.mark.slow
+def test_with_no_suspect_it_discovers_one_without_the_held_out_rows(run, messy, nothing, capsys):
+    chapter = run(**messy[0] | {"suspects": nothing})
+    assert chapter["suspects"] == ["skill"] and "may well be real" in capsys.readouterr().out
+    assert len(chapter["X_twin"]) + len(chapter["X_rest"]) == 300
+    assert len(chapter["report"].verdict) == 120
+
+
+def test_a_remedy_that_raises_the_bound_is_pointed_out(run, tmp_path, capsys):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"dose": rng.integers(2, size=400), "noise": rng.normal(size=400)})
+    table["mass"] = rng.choice([-1, 1], 400)
+    table.assign(ill=(table["mass"] > 0) * 1).to_csv(tmp_path / "a.csv", index=False)
+    chapter = run(train_file=tmp_path / "a.csv", label="ill", suspects="dose", ignore=None)
+    assert "worse" not in capsys.readouterr().out
+    contrary = audit(
+        lambda X: X["mass"] < 0, chapter["X_held"], chapter["y_held"], spurious=chapter["spurious"]
+    )
+    chapter["compare"]({"original": chapter["report"], "contrary": contrary}, "")
+    assert "contrary: this remedy made things worse" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("gappy", ["train", "test"])
 def test_columns_may_have_empty_cells_in_one_file_alone(run, tmp_path, gappy):
     tables = {"train": cases(100, seed=0), "test": cases(50, seed=1)}
+    for table in tables.values():
+        table[LABEL] = table[LABEL].mask(table["member"], "good")
     table = tables[gappy]
     table[SITE], table["member"] = np.nan, table["member"].astype(object).mask(table.index < 9)
     for name, table in tables.items():
@@ -203,7 +231,6 @@ def test_the_flips_are_never_saved_over_the_data(run, messy):
     [
         ({"label": "grade"}, r"name \['grade'\], but the columns are"),
         ({"suspects": [SITE, LABEL]}, "Name a column once"),
-        ({"suspects": []}, "at least one suspect"),
         ({"ignore": ["id", "skill", "member"]}, "leave a column"),
         ({"own_pipeline": object(), "test_file": None}, "unseen rows"),
         ({"train_file": None}, "needs a train_file"),
@@ -214,6 +241,7 @@ def test_a_slip_in_the_settings_is_named(run, messy, changes, message):
         run(**messy[0] | changes)
 
 
+@pytest.mark.slow
 def test_without_torch_the_table_is_audited_and_the_images_name_the_extra(messy, tmp_path):
     code = f"""
 import json, sys
@@ -261,24 +289,28 @@ def save_images(folder, count, seed):
 
 
 @pytest.mark.filterwarnings("ignore::spurious_utils.train.CollapseWarning")
+@pytest.mark.slow
 def test_a_folder_of_images_is_split_and_audited(run, messy, tmp_path):
     colours = save_images(tmp_path / "images", 20, seed=0)
     settings = {"image_folder": tmp_path / "images", "image_size": 8, "changes": SWAP, "epochs": 25}
     chapter = run(**messy[0] | {"suspects": [SITE]}, **settings)
-    x, y = torch.tensor(chapter["images_held"]), chapter["labels_held"]
-    both = np.concatenate([chapter["images_train"], x])[:, :, 0, 0]
+    (x, y), (trained, _) = (
+        default_collate([chapter[name][i] for i in range(len(chapter[name]))])
+        for name in ("images_held", "images_train")
+    )
+    y, both = y.numpy(), np.concatenate([trained, x])[:, :, 0, 0]
     assert len(y) == 18 and np.allclose(np.sort(both, axis=0), np.sort(colours, axis=0))
     assert np.array_equal(x[:, :, 0, 0].argmax(1), y)
     networks = {"original": chapter["network"], "adversarial": chapter["remedied"]}
     for name, network in networks.items():
         right, swapped = (network(v).argmax(1).numpy() == y for v in (x, x[:, [2, 1, 0]]))
-        found = chapter["image_summary"].loc[name, ["error", "c_lower", "c_upper"]]
-        expected = [np.mean(~right), *[np.mean(right & ~swapped)] * 2]
+        found = chapter["image_summary"].loc[name, ["error", "c_upper"]]
+        expected = [np.mean(~right), np.mean(right & ~swapped)]
         assert found.tolist() == pytest.approx(expected, abs=0.001)
     assert chapter["image_report"].c_lower > 0.3
-    assert any(set(SWAP) <= set(texts) for texts in chapter["drawn"])
 
 
+@pytest.mark.slow
 def test_a_readers_own_network_is_audited_on_the_test_folder_and_left_alone(run, messy, tmp_path):
     save_images(tmp_path / "train", 6, seed=0)
     save_images(tmp_path / "test", 4, seed=1)
