@@ -72,7 +72,8 @@ def audit(
         set. Texts reach the model as a list, and none is predicted twice, so a text model must
         give one text one answer. A Dataset is read once, ``batch_size`` rows at a time. Its
         samples are ``(input, label, ...)``, dicts of those, or inputs alone. A DataLoader's
-        shuffling is undone, so that row i is the Dataset's sample i.
+        shuffling is undone, so that row i is the Dataset's sample i, unless a note says
+        otherwise.
     y : labels, optional
         For a model that returns scores, 0, 1, 2 and so on. For a Hugging Face pipeline, its
         names for the classes, or their numbers. If neither y nor the samples give labels, the

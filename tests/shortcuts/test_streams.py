@@ -155,6 +155,7 @@ def test_progress_shows_the_bars_or_hides_them_all(progress, monkeypatch):
         (Made(X.__getitem__), Y[1:], "each of the 150 rows"),
         (OneBuffer(), Y.repeat(2), "300 labels for 150 samples"),
         (data.DataLoader(PAIRS, 4, sampler=data.WeightedRandomSampler(Y, 9)), None, "plain sample"),
+        (data.DataLoader(PAIRS, 4, sampler=data.SubsetRandomSampler([1, 0])), Y[:2], "of its own"),
         (data.DataLoader(PAIRS, 4, sampler=[3, 1, 2]), Y[:3], "order of its own"),
     ],
 )

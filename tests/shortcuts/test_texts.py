@@ -83,6 +83,20 @@ def test_a_swap_keeps_capitals_and_takes_whole_words_literally():
     ]
 
 
+@pytest.mark.parametrize(
+    ("words", "text", "members"),
+    [
+        (["new york", "san jose"], "I love New York", ["I love San Jose"]),
+        (["Anna", "Wei"], "ANNA, not anna", ["WEI, not anna"]),
+        (["राम", "सीता"], "रामायण", []),
+        (["Jose", "Bob"], "Jose\u0301", []),
+        (["he", "she"], "\u2764\ufe0fhe", ["\u2764\ufe0fshe"]),
+    ],
+)
+def test_a_swap_finds_words_as_they_are_written(words, text, members):
+    assert list(Swap([words])._members(text)) == members
+
+
 def test_a_text_with_too_many_members_is_never_called_safe():
     names = [f"n{number}" for number in range(11)]
     report = audit(sentiment, ["good n1 n2 n3", "good n1 n2"], spurious=Swap([names]))

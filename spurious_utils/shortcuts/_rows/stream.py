@@ -89,6 +89,8 @@ class Stream:
         if order is None or loader.batch_size is None or type(loader) is not data.DataLoader:
             self.notes.append(f"Rows are numbered in the order in which {self.name} gave them.")
             return loader
+        if kind is data.SubsetRandomSampler:
+            self.notes.append("Rows are numbered in the order of the sampler's indices.")
         self.rows = len(order)
         kept = ("batch_size", "num_workers", "collate_fn", "worker_init_fn", "timeout")
         options = {key: getattr(loader, key) for key in (*kept, "multiprocessing_context")}

@@ -2,8 +2,10 @@
 
 import math
 import re
+import unicodedata
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import product
 from typing import TypeGuard
 
@@ -88,8 +90,9 @@ class Swap(TextSet):
     """Each listed word may be replaced by another of its list, everywhere in a text at once.
 
     Different words change independently, so "he met Anna" may become "she met Anna", "he met Wei"
-    or "she met Wei". Only whole words match: "he" is not found in "the". A word that is listed in
-    lower case is also found as "He" or "HE", and its replacement is then written in that way.
+    or "she met Wei". Only whole words match: "he" is not found in "the". Any word is also found in
+    capitals, and one that is listed in lower case is found as "He" or "New York" too. Its
+    replacement is then written in that way.
     An audit tries every member of a text that has up to 1,000, and cannot prove the others safe.
 
     Parameters
@@ -117,12 +120,13 @@ class Swap(TextSet):
                 self._options[word] = list(dict.fromkeys([*self._options.get(word, [word]), *each]))
         self._spellings = {
             spell(word): (word, spell)
-            for spell in (str.upper, _capitalised, str)
+            for spell in (str.upper, _each_capitalised, _capitalised, str)
             for word in self._options
-            if spell is str or word.islower()
+            if spell in (str, str.upper) or word.islower()
         }
         longest_first = map(re.escape, sorted(self._spellings, key=len, reverse=True))
-        self._pattern = re.compile(rf"(?<!\w)(?:{'|'.join(longest_first)})(?!\w)")
+        letter = _letter_pattern()
+        self._pattern = re.compile(f"(?<!{letter})(?:{'|'.join(longest_first)})(?!{letter})")
 
     def __repr__(self) -> str:
         return f"Swap({', '.join(brief(np.array(each, dtype=object)) for each in self.words)})"
@@ -156,6 +160,18 @@ class Swap(TextSet):
 
 def _capitalised(word: str) -> str:
     return word[0].upper() + word[1:]
+
+
+def _each_capitalised(phrase: str) -> str:
+    return " ".join(word[:1].upper() + word[1:] for word in phrase.split(" "))
+
+
+@cache
+def _letter_pattern() -> str:
+    """Match any part of a word. Python's own class lacks accents and vowel signs that combine."""
+    marks = (c for c in map(chr, range(0x20000)) if unicodedata.category(c).startswith("M"))
+    # A variation selector is a mark too, but it ends an emoji.
+    return rf"[\w{''.join(c for c in marks if 'VARIATION' not in unicodedata.name(c))}]"
 
 
 def _strings(given: Iterable[str], name: str) -> list[str]:
