@@ -13,6 +13,7 @@ parts:
       - file: notebooks/08_debiasing
       - file: notebooks/09_imagenet
       - file: notebooks/13_audit_your_model
+      - file: notebooks/15_finding_a_shortcut
       - file: notebooks/16_worst_group
   - caption: Would biased data change a prediction?
     chapters:
