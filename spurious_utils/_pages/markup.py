@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -73,10 +74,12 @@ def picture(pixels: np.ndarray, alt: str, *, width: int) -> Html:
     """Embed 8-bit pixels of shape (height, width) or (height, width, 3), this wide on the page."""
     image, png = Image.fromarray(pixels), io.BytesIO()
     image.thumbnail((2 * width, 2 * width))
-    image.save(png, format="png")
+    # The book's dark theme redraws a figure, but for the boxes that are noted as pictures.
+    notes = PngInfo()
+    notes.add_text("pictures", str([[0, 0, *image.size]]))
+    image.save(png, format="png", pnginfo=notes)
     rendering = "pixelated" if image.width < width else "auto"
-    # A notebook's dark theme may invert images, and these must keep their colours.
-    style = f"display:block;filter:none;image-rendering:{rendering}"
+    style = f"display:block;image-rendering:{rendering}"
     return tag("img", src=_address(png), alt=alt, width=width, style=style)
 
 

@@ -19,6 +19,7 @@ dt { font-weight: 600; }
 dd { margin: 0; }
 li { margin: .35rem 0; }
 ul { padding-left: 1.2rem; }
+small { white-space: nowrap; }
 figure { margin: 1rem 0; }
 figcaption { color: #555; font-size: .9rem; }
 img { max-width: 100%; height: auto; }
