@@ -25,6 +25,7 @@ _NEVER_LINKED = (
     nodes.FixedTextElement,
     nodes.math,
     nodes.title,
+    nodes.rubric,
     nodes.strong,
 )
 
@@ -84,7 +85,13 @@ class LinkToAnchors(SphinxPostTransform):
     def _link_bold_terms(self) -> None:
         for bold in list(self.document.findall(nodes.strong)):
             name = " ".join(bold.astext().lower().replace("’", "'").split())
-            anchor = self.found.terms.get(name) or self.found.terms.get(name.removesuffix("s"))
+            forms = [
+                name,
+                name.removesuffix("s"),
+                name.removesuffix("es"),
+                re.sub("ies$", "y", name),
+            ]
+            anchor = next(filter(None, map(self.found.terms.get, forms)), None)
             if anchor and not _inside(bold, _NEVER_LINKED) and not bold.next_node(nodes.reference):
                 bold.replace_self(self._link(anchor, bold.deepcopy()))
 
