@@ -37,3 +37,10 @@ def test_recorded_rates_never_rise_with_the_budget_beyond_what_is_unknown():
     for _, cells in load_result("tree-rates").tables["rates"].groupby(["data", "bias"]):
         possible = (cells["certified"] + cells["unknown"]).to_numpy()
         assert (cells["certified"].to_numpy()[1:] <= possible[:-1] + 1e-6).all()
+
+
+def test_the_recorded_deep_trees_leave_few_rows_unknown():
+    tables = load_result("tree-depth").tables
+    most_unknown = [1, 12, 25, 8, 6, 6, 6]
+    assert (tables["summary"]["unknown"][: len(most_unknown)] <= most_unknown).all()
+    assert len(tables["one flip"]) == 16 and not tables["one flip"]["limit reached"].any()
