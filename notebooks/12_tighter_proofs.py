@@ -258,9 +258,8 @@ def gain(budget):  # degree, test, old label
 
 
 for budget in (3, 4):
-    print(
-        f"{budget} flips gain at most {budget * gain(budget).max():.2f} of {lead:.2f}"
-    )
+    most = budget * gain(budget).max()
+    print(f"{budget} flips gain at most {most:.2f}. The lead is {lead:.2f}.")
 
 
 # %% tags=["hide-cell"]
@@ -383,9 +382,7 @@ def best_attack(budget):
 
 
 for budget in (5, 6):
-    print(
-        f"{budget} flips that turn the vote gain {best_attack(budget):.2f} of {lead:.2f}"
-    )
+    print(f"{budget} flips that turn the vote gain at most {best_attack(budget):.2f}.")
 
 # %% tags=["hide-input"]
 # Draw what five and six flips can do to both leads, and check the program against it.
@@ -576,7 +573,7 @@ assert table["tight"].min() > 65 and np.ptp(table["tight"]) < np.ptp(COMPAS_GROU
 table.loc["widest gap"] = table.max() - table.min()
 plots.show_table(
     table.rename_axis(columns=None),
-    caption="Table 12.2. Per cent certified. Most of the gap goes with a tighter proof.",
+    caption="Table 12.2. Per cent certified. A tighter proof removes most of the gap.",
     formats=".0f",
     mark=["widest gap"],
 )
