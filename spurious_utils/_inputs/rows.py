@@ -24,7 +24,7 @@ def read_rows(X: object, name: str) -> Rows:
     if rows.ndim == 1 and (is_tensor(rows) or rows.dtype != object):
         raise ValueError(
             f"{name} has shape {tuple(rows.shape)}, and needs one row for each input. One row is "
-            f"{name}[[i]]; for one column, reshape to (n, 1)."
+            f"{name}[[i]], or {name}.iloc[[i]]; for one column, reshape to (n, 1)."
         )
     return rows
 
