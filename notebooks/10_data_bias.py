@@ -355,8 +355,8 @@ plots.show(
 # for many. A person below all their thresholds, or above them all, is certified. In between, the
 # trees disagree.
 #
-# `certify` does this for a whole test set. `refute=False` skips the search for counterexamples, so
-# each row is certified or **unknown**.
+# `certify` does this for a whole test set. `refute=False` skips the search for a training set that
+# overturns a prediction. So no row is *refuted*, and each is certified or **unknown**.
 
 # %%
 options = {"method": "interval", "refute": False}
