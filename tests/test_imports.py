@@ -120,6 +120,7 @@ def test_every_form_of_import_is_seen(source):
     assert parts_imported(source, "spurious_utils.data") == {"train"}
 
 
+@pytest.mark.slow
 def test_everything_but_training_imports_without_torch():
     parts = {path.parent.name for path in PACKAGE.glob("*/__init__.py")} - {*NEED_TORCH}
     done = run_without_torch(

@@ -19,6 +19,7 @@ class ResultTable(SphinxDirective):
 
     required_arguments = 1
     optional_arguments = 1
+    final_argument_whitespace = True
 
     def run(self) -> list[nodes.Node]:
         run, name = [*self.arguments, "summary"][:2]

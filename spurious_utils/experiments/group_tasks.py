@@ -76,7 +76,7 @@ def adult(seed: int) -> Split:
     is_test = (frame["split"] == "test").to_numpy()
     encoder = make_column_transformer(
         (OneHotEncoder(drop="if_binary"), ["sex"]),
-        (OneHotEncoder(), features.select_dtypes("category").columns.drop("sex")),
+        (OneHotEncoder(), features.select_dtypes("category").columns.drop("sex").tolist()),
         remainder=StandardScaler(),
         sparse_threshold=0,
     )

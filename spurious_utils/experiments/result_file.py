@@ -19,8 +19,8 @@ from spurious_utils.experiments.runs import Outcome
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "results"
-_PACKAGES = ("numpy", "scipy", "pandas", "scikit-learn", "torch", "torchvision", "foolbox")
-_PACKAGES += ("numba", "xgboost-cpu", "xgboost", "lightgbm", "dtai-veritas", "timm", "transformers")
+_PACKAGES = ["numpy", "scipy", "pandas", "scikit-learn", "torch", "torchvision", "foolbox"]
+_PACKAGES += ["numba", "xgboost-cpu", "xgboost", "lightgbm", "dtai-veritas", "timm", "transformers"]
 
 
 @dataclass(frozen=True, repr=False, eq=False)

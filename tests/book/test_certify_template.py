@@ -64,6 +64,7 @@ def cases(first, rows):
     )
 
 
+@pytest.mark.slow
 def test_the_saved_files_are_enough_to_replay_every_refutation(run, tmp_path):
     train, test = cases(100, 60), cases(500, 20).drop(columns="grade")
     test.loc[0, "site"] = "only in test"

@@ -156,6 +156,7 @@ def test_each_bar_of_the_front_picture_holds_every_row():
         assert shares.sum(axis=1).to_numpy() == pytest.approx(100)
 
 
+@pytest.mark.slow
 def test_neither_page_needs_torch():
     code = (
         "import sys, tools.front_picture as picture, tools.sphinx_claims, pkgutil\n"
@@ -166,6 +167,7 @@ def test_neither_page_needs_torch():
     subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
 
 
+@pytest.mark.slow
 def test_cards_are_filled_and_counted_and_the_picture_has_alt_text(book):
     (book / "book" / "index.md").write_text(
         "# Front\n```{claim-tally}\n```\n```{front-picture}\n```\n[A link](#third)\n## One\n"

@@ -198,6 +198,7 @@ def test_the_speed_benchmark_times_every_loader(tmp_path):
     assert len(summary) == 8 and (summary["images a CPU second"] > 0).all()
 
 
+@pytest.mark.slow
 def test_other_settings_start_afresh_and_other_images_are_refused(data, save_image, capsys):
     assert run(data, "methods=vanilla") == run(data, "methods=vanilla", "epochs=3") == 0
     assert "3 epochs trained, 0 restored" in capsys.readouterr().err

@@ -88,7 +88,9 @@ def check_box(check_report):
             members, changed = members_of(X, columns, points), report.flipping_inputs[:, columns]
         seen = (model.predict(members).reshape(len(X), -1) != np.asarray(y)[:, None]).any(axis=1)
         check_report(report, model.predict, X, y, seen, exact=False)
-        assert report.exact, report.notes
+        if not report.exact:  # A forest's vote can tie, and a tie stays unknown.
+            top = np.sort(model.predict_proba(members))[:, -2:].reshape(len(X), -1, 2)
+            assert (np.ptp(top, axis=2).min(axis=1) < 1e-9)[report.verdict == "unknown"].all()
         inside = np.array([low, high], dtype=changed.dtype)
         assert ((inside[0] <= changed) & (changed <= inside[1])).all()
         return report

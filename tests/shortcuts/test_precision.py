@@ -32,6 +32,7 @@ def peak(direction, at, width, gain, height, depth, dtype=torch.float64):
     return module(first, *middle, last, dtype=dtype)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 @pytest.mark.parametrize("depth", [0, 1, 2])
 def test_a_planted_peak_is_never_proved_away_at_any_scale(depth, dtype):

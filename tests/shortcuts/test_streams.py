@@ -116,6 +116,7 @@ def test_the_model_gets_no_more_rows_than_the_loader_gives():
     assert max(sizes) == 8
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_rows_even_if_all_flip():
     def peak(rows):
         images = Made(lambda i: (np.full((3, 50, 50), 1.0 + i), 1), rows)

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from itertools import product
 
+import pytest
+
 from spurious_utils.theory import BooleanFunction, all_functions
 from tests.theory import oracle
 
@@ -17,6 +19,7 @@ def test_a3_means_that_the_two_functions_depend_on_different_features():
     assert not any(any(oracle.breaks_a3(f, g, x)) for f, g in pairs for x in range(8))
 
 
+@pytest.mark.slow
 def test_lemma_b1_repaired():
     seen = set()
     for (f, g), x in product(oracle.separable_pairs(), range(8)):
@@ -49,12 +52,14 @@ def test_core_shift_is_the_least_term_that_repairs_theorem_3_1(separable_problem
         )
 
 
+@pytest.mark.slow
 def test_core_shift_keeps_the_bound_true_without_a3(problems):
     for problem, model in product(problems, all_functions(3)[::15]):
         terms = problem.terms(model)
         assert terms.target_error <= terms.source_error + terms.c + problem.core_shift()
 
 
+@pytest.mark.slow
 def test_theorem_3_2_repaired(separable_problems):
     slacks = []
     for problem, model in product(separable_problems[:30], MODELS):
@@ -69,6 +74,7 @@ def test_theorem_3_2_repaired(separable_problems):
     assert min(slacks) == 0
 
 
+@pytest.mark.slow
 def test_theorem_3_2_with_fixed_spurious_features(problems):
     parity = BooleanFunction("00111100")
     for problem, model in product(problems[:20], all_functions(3)):

@@ -178,6 +178,7 @@ def edited_arrays():
     return X, y
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("first", "second", "message"),
     [

@@ -30,6 +30,7 @@ def test_words_are_ranked_and_become_a_set(kind):
     assert found.audit("Spielberg").c_upper == np.mean(~y[found.confirming_rows])
 
 
+@pytest.mark.slow
 def test_a_small_budget_finds_a_word_that_flips_few_texts():
     """Only one text in 20 can flip, and most of the budget must go to those."""
     X = [text + " fragile" * (row % 20 == 0) for row, text in enumerate(texts(2000, 300))]
