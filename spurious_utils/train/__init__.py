@@ -24,11 +24,11 @@ from spurious_utils.train._engine.checkpoint_file import CheckpointError
 from spurious_utils.train._engine.method import Method, Stage, Training
 from spurious_utils.train._engine.rows import Batch
 from spurious_utils.train._fit import CollapseWarning, History, fit, predict
-from spurious_utils.train._methods.group_balanced import GroupBalanced
-from spurious_utils.train._methods.group_dro import GroupDRO
+from spurious_utils.train._methods.groups.group_balanced import GroupBalanced
+from spurious_utils.train._methods.groups.group_dro import GroupDRO
+from spurious_utils.train._methods.groups.jtt import JTT
+from spurious_utils.train._methods.groups.last_layer import LastLayer
 from spurious_utils.train._methods.independence import hsic
-from spurious_utils.train._methods.jtt import JTT
-from spurious_utils.train._methods.last_layer import LastLayer
 from spurious_utils.train._methods.learned_mixin import LearnedMixin
 from spurious_utils.train._methods.principled import AdversarialTraining, Augmentation, Regularised
 from spurious_utils.train._methods.random_texture import RandomTexture

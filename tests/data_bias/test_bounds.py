@@ -26,12 +26,12 @@ def score(counts, measure):
     if not masses.any():
         return 0
     shares = masses / masses.sum()
-    return masses.sum() * (entropy(shares) if measure.entropy else 1 - shares @ shares)
+    return masses.sum() * (entropy(shares) if measure.criterion else 1 - shares @ shares)
 
 
 def random_impurity(by_entropy, weighted, n_classes, rng):
     weights = rng.uniform(0.05, 1, n_classes) if weighted else np.ones(n_classes)
-    return Impurity(by_entropy, weights / weights.max())
+    return Impurity(int(by_entropy), weights / weights.max())
 
 
 @IMPURITIES

@@ -78,7 +78,7 @@ def worst_contender(rules: Rules, cuts: np.ndarray, size: int, allowance: np.nda
         if cut["sure"]:
             best = min(best, cut["score"])
     adds, flips, removals = totals(rules.kinds, allowance)
-    step = largest_step(float(size + adds), rules.impurity.entropy)
+    step = largest_step(float(size + adds), rules.impurity.criterion)
     return best + step * (adds + 2 * flips + removals) + rules.tolerance
 
 

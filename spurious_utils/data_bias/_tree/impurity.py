@@ -1,4 +1,4 @@
-"""All of Gini's and entropy's maths.
+"""All of Gini's and entropy's maths. A new concave impurity belongs in this file alone.
 
 A side's *score* is its weighted size times its impurity, and the tree minimises the sum over both
 sides. Either score is concave in the class counts, and no added row lowers it.
@@ -11,6 +11,9 @@ import numpy as np
 from spurious_utils.data_bias._tree.compiled import kernel, lean_part
 from spurious_utils.data_bias._tree.rules import ADD, FLIP, Impurity, totals
 
+GINI, ENTROPY = 0, 1
+# scikit-learn's names for them.
+CRITERIA = {"gini": GINI, "entropy": ENTROPY, "log_loss": ENTROPY}
 # The lines of a table of slopes. A flip's slope is the sum of its two parts.
 ADDED, REMOVED, FLIPPED_TO, FLIPPED_FROM = 0, 1, 2, 3
 
@@ -27,16 +30,16 @@ def score(counts: np.ndarray, impurity: Impurity) -> float:
     for label in range(len(counts)):
         mass = counts[label] * impurity.weights[label]
         size += mass
-        terms += _x_log_x(mass) if impurity.entropy else mass * mass
+        terms += _x_log_x(mass) if impurity.criterion == ENTROPY else mass * mass
     if size <= 0:
         return 0.0
-    return _x_log_x(size) - terms if impurity.entropy else size - terms / size
+    return _x_log_x(size) - terms if impurity.criterion == ENTROPY else size - terms / size
 
 
 @lean_part
-def score_of_two(first: float, second: float, entropy: bool) -> float:
+def score_of_two(first: float, second: float, criterion: int) -> float:
     """Return the score of a side with two classes, from their weighted counts."""
-    if entropy:
+    if criterion == ENTROPY:
         return _x_log_x(first + second) - _x_log_x(first) - _x_log_x(second)
     return 2 * first * second / (first + second) if first + second > 0 else 0.0
 
@@ -51,9 +54,9 @@ def scores(sides: np.ndarray, impurity: Impurity) -> np.ndarray:
 
 
 @lean_part
-def largest_step(n_rows: float, entropy: bool) -> float:
+def largest_step(n_rows: float, criterion: int) -> float:
     """Bound what one row adds to the score of a side that ends with at most ``n_rows``."""
-    return math.log(max(n_rows, 1.0)) + 1 if entropy else 2.0
+    return math.log(max(n_rows, 1.0)) + 1 if criterion == ENTROPY else 2.0
 
 
 @lean_part
@@ -67,7 +70,7 @@ def tangent(
     """
     weights, largest = impurity.weights, 0.0
     # Entropy's tangent is vertical at an absent class, so touch it a few rows further on.
-    floor = changes / 2 + 1e-12 if impurity.entropy else 0.0
+    floor = changes / 2 + 1e-12 if impurity.criterion == ENTROPY else 0.0
     for label in range(len(counts)):
         largest = max(largest, counts[label] * weights[label])
     size = squares = height = 0.0
@@ -79,7 +82,10 @@ def tangent(
     size = size if size > 0 else 1.0
     for label in range(len(counts)):
         share = slopes[label] / size
-        loss = -math.log(share) if impurity.entropy else 1 - 2 * share + squares / size**2
+        if impurity.criterion == ENTROPY:
+            loss = -math.log(share)
+        else:
+            loss = 1 - 2 * share + squares / size**2
         slopes[label] = loss * weights[label]
         height += slopes[label] * counts[label]
     return height
@@ -101,7 +107,7 @@ def chords(
             slopes[line, label] = 0.0
     if size == 0:
         return 0.0
-    if impurity.entropy:
+    if impurity.criterion == ENTROPY:
         return _entropy_chords(counts, size, impurity, kinds, allowance, slopes)
     return _gini_chords(counts, size, impurity, kinds, allowance, slopes)
 
@@ -165,9 +171,9 @@ def _entropy_chords(
 
 
 @lean_part
-def term_range(least: float, greatest: float, entropy: bool) -> tuple[float, float]:
+def term_range(least: float, greatest: float, criterion: int) -> tuple[float, float]:
     """Bound one class's term of the impurity, from the range of its share."""
-    if not entropy:
+    if criterion == GINI:
         return least * (1 - greatest), greatest * (1 - least)
     peak = min(max(1 / math.e, least), greatest)
     return min(-_x_log_x(least), -_x_log_x(greatest)), -_x_log_x(peak)
@@ -183,7 +189,7 @@ def tangents(sides: np.ndarray, impurity: Impurity) -> np.ndarray:
 
 def secants(least: np.ndarray, greatest: np.ndarray, impurity: Impurity) -> np.ndarray:
     """Return the slopes of a plane below the score, while the weighted shares stay in range."""
-    if impurity.entropy:
+    if impurity.criterion == ENTROPY:
         low, high = (-x * np.log(np.maximum(x, 1e-300)) for x in (least, greatest))
         wide = greatest - least > 1e-9
         slope = np.where(wide, high - low, 0) / np.where(wide, greatest - least, 1)

@@ -10,6 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from spurious_utils._checks import check_count
 from spurious_utils.data_bias._problem.training_set import TrainingSet
+from spurious_utils.data_bias._tree.impurity import CRITERIA
 
 _COVERED = ("max_depth", "min_samples_leaf", "min_samples_split", "criterion", "class_weight")
 _DEFAULTS = DecisionTreeClassifier().get_params()
@@ -61,8 +62,8 @@ class Tree:
                 f"{type(estimator).__name__} may grow its tree in another way. "
                 "Give a plain DecisionTreeClassifier."
             )
-        if estimator.criterion not in ("gini", "entropy", "log_loss"):
-            raise ValueError(f"criterion={estimator.criterion!r}: give 'gini' or 'entropy'.")
+        if estimator.criterion not in CRITERIA:
+            raise ValueError(f"criterion={estimator.criterion!r}: give one of {list(CRITERIA)}.")
         sizes = estimator.min_samples_leaf, estimator.min_samples_split
         weights = _read_weights(estimator.class_weight, train)
         tree = cls(cls.depth_of(estimator), *sizes, estimator.criterion, weights)
@@ -100,7 +101,7 @@ class Tree:
         for name in ("min_samples_leaf", "min_samples_split"):
             if repr(getattr(self, name)) != repr(_DEFAULTS[name]):
                 parts.append(f"{name}={getattr(self, name)}")
-        parts += ["entropy"] * (self.criterion != "gini")
+        parts += [self.criterion] * (self.criterion != "gini")
         if self.weights:
             parts.append("class weights " + ":".join(f"{weight:g}" for weight in self.weights))
         return ", ".join(parts)

@@ -7,6 +7,7 @@ import numpy as np
 from spurious_utils.data_bias._problem.moves import Move
 from spurious_utils.data_bias._tree.bins import Bins
 from spurious_utils.data_bias._tree.cuts import CUT, list_cuts, worst_contender
+from spurious_utils.data_bias._tree.impurity import CRITERIA
 from spurious_utils.data_bias._tree.learner import Tree
 from spurious_utils.data_bias._tree.memory import Memory, fingerprint
 from spurious_utils.data_bias._tree.rules import ADD, FLIP, REMOVE, Impurity, Rules
@@ -112,7 +113,7 @@ class Problem:
             if move.kind == "add":
                 np.cumsum(_open_places(move, bins), out=line[1:])
         return Rules(
-            Impurity(tree.criterion != "gini", weights / weights.max()),
+            Impurity(CRITERIA[tree.criterion], weights / weights.max()),
             float(tolerance),
             tree.weights is not None or not self.tight,
             leaf_least,

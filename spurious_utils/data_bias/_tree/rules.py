@@ -16,9 +16,9 @@ LEFT, RIGHT = 0, 1
 
 
 class Impurity(NamedTuple):
-    """Entropy or else Gini, and the classes' weights, scaled so that the largest is 1."""
+    """One of ``impurity.CRITERIA``, and the classes' weights, scaled so that the largest is 1."""
 
-    entropy: bool
+    criterion: int
     weights: np.ndarray
 
 

@@ -56,7 +56,7 @@ def score_range(
     for label in range(len(counts)):
         size += counts[label] * impurity.weights[label]
         lightest = min(lightest, impurity.weights[label])
-        least, greatest = term_range(ranges[0, label], ranges[1, label], impurity.entropy)
+        least, greatest = term_range(ranges[0, label], ranges[1, label], impurity.criterion)
         lower, upper = lower + least, upper + greatest
     adds, flips, removals = totals(kinds, allowance)
     by_flips = flips * (1 - lightest)

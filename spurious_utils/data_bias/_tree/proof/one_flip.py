@@ -10,7 +10,7 @@ import numpy as np
 
 from spurious_utils.data_bias._tree.compiled import kernel, lean_part
 from spurious_utils.data_bias._tree.cuts import fill_sides
-from spurious_utils.data_bias._tree.impurity import largest_step, score
+from spurious_utils.data_bias._tree.impurity import GINI, largest_step, score
 from spurious_utils.data_bias._tree.nodes import OPERATIONS_PER_STEP, Node, Problem
 from spurious_utils.data_bias._tree.proof.votes import wins_vote
 from spurious_utils.data_bias._tree.rules import FLIP, Rules, total
@@ -70,13 +70,13 @@ def fill_outcomes(
         old, new = flips[done, OLD], flips[done, NEW]
         fill_sides(outcomes.left, stop, sides)
         size = total(sides[0])
-        step = largest_step(size, rules.impurity.entropy) * (old != new)
+        step = largest_step(size, rules.impurity.criterion) * (old != new)
         sides[0, old] -= 1
         sides[0, new] += 1
         unsplit, splits = score(sides[0], rules.impurity), size >= rules.split_least
         splits = splits and not _is_pure(sides[0])
         takes_no_gain = size <= _SAFE_FROM_ROUNDING and sides.shape[1] == 2
-        takes_no_gain = takes_no_gain and not (rules.impurity.entropy or rules.open_ties)
+        takes_no_gain = takes_no_gain and rules.impurity.criterion == GINI and not rules.open_ties
 
         # Score the cuts once for all the flips between these two classes.
         bound, n_scored, n_contenders = np.inf, 0, 0

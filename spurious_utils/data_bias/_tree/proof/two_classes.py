@@ -27,7 +27,7 @@ class _Class(NamedTuple):
 
 class _Side(NamedTuple):
     kind: int
-    entropy: bool
+    criterion: int
     first: _Class
     second: _Class
 
@@ -101,7 +101,7 @@ def _value(side: _Side, a: int, b: int) -> float:
         counts = first.rows - a, second.rows - b
     rise = first.lower * a + (first.higher - first.lower) * min(a, first.kink)
     rise += second.lower * b + (second.higher - second.lower) * min(b, second.kink)
-    return score_of_two(counts[0] * first.weight, counts[1] * second.weight, side.entropy) - rise
+    return score_of_two(counts[0] * first.weight, counts[1] * second.weight, side.criterion) - rise
 
 
 @lean_part
@@ -128,4 +128,4 @@ def _read_side(
             min(left, right),
         )
 
-    return _Side(kind, rules.impurity.entropy, read(0), read(1))
+    return _Side(kind, rules.impurity.criterion, read(0), read(1))

@@ -56,7 +56,7 @@ def choose_cut(
         return stop, False, sides, 0
     for old in changed.old:
         departures += old != NONE
-    reach = departures * largest_step(size + departures, rules.impurity.entropy)
+    reach = departures * largest_step(size + departures, rules.impurity.criterion)
     winner, best, ties, at = stop, np.inf, 0, 0
     while at < stop and cuts[at]["score"] - reach <= best + _TIED:
         _fill_after(cuts[at], left, at, changed, sides)

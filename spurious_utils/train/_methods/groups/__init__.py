@@ -1,0 +1,1 @@
+"""The methods that mend the worst group, one in each file."""
