@@ -449,7 +449,7 @@ elif with_images:
 # training a copy on whichever version of each image it finds hardest, and takes the same set as the
 # audit.
 
-# %% tags=["tolerance-0.15"]
+# %% tags=["tolerance-0.45"]
 if with_images:
     plan = dict(epochs=epochs, learning_rate=learning_rate, schedule="cosine")
     network = own_network
@@ -481,8 +481,10 @@ if with_images:
 #
 # *In the example*, the task is that of chapter 1: is a digit low (0) or high (1)? We planted a
 # shortcut, so that 98% of the low digits are blue and 98% of the high ones orange. The network is
-# nearly always right, and most of its right answers flip. After the remedy the bound is a fraction
-# of what it was. The error rises by a few points, as the network now has to read the handwriting.
+# nearly always right, and most of its right answers flip. Just how many varies widely, even with
+# the number of threads, as nothing in its training says what to do with grey. After the remedy the
+# bound is a fraction of what it was. The error rises by a few points, as the network now has to
+# read the handwriting.
 
 # %% tags=["hide-cell"]
 # Check: what the text says about the example. Other settings skip this.
