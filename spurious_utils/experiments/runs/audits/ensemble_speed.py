@@ -18,7 +18,6 @@ from typing import TypeVar
 
 import numpy as np
 import pandas as pd
-import veritas
 import xgboost
 from lightgbm import LGBMClassifier
 from sklearn.base import BaseEstimator
@@ -84,6 +83,8 @@ def _cases(rows: int, trees: int, repeats: int) -> Iterator[dict[str, object]]:
 
 
 def _veritas_verdicts(model: BaseEstimator, X: np.ndarray, y: np.ndarray, box: Box) -> np.ndarray:
+    import veritas  # Only the benchmarks extra has it.
+
     trees = veritas.get_addtree(model, silent=True)
     against = [trees, trees.negate_leaf_values()]
     config = veritas.Config(veritas.HeuristicType.MAX_OUTPUT)
