@@ -40,6 +40,11 @@ class Findings:
             f"The chance that any confirmed finding is false is at most {100 * self.delta:g}%, if "
             "the rows are independent and played no part in training or choosing the model."
         )
+        if self.candidates.noun != "word":
+            guarantee += (
+                " That is for replacements drawn from the choosing half. If a value is very rare, "
+                "other replacements could give another answer."
+            )
         sentences = [self._about_reliance(), self._about_slices(), *self._about_proxies()]
         return [*sentences, guarantee, NOT_YET_SPURIOUS]
 
