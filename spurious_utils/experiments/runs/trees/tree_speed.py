@@ -1,9 +1,9 @@
 """The cost of the quick proof for a whole test set, in fits of the same tree.
 
 Times it against 0.2% missing rows on the three published splits, as arrays and as DataFrames; then
-against 5 flips on all of Adult's test rows, at depths 1 to 6; then on 1 to 10 times Adult's
-training rows, with its peak memory. Last come a first call, which compiles, and a later process's
-first call, which loads the compiled code. `--data` is as for `tree-rates`.
+against 5 flips on all of Adult's test rows, at depths 1 to 6, alone and with the search; then on 1
+to 10 times Adult's training rows, with its peak memory. Last come a first call, which compiles, and
+a later process's first call, which loads the compiled code. `--data` is as for `tree-rates`.
 """
 
 import os
@@ -46,7 +46,8 @@ def run(options: Options) -> Outcome:
     whole = Split(adult.X_train, adult.y_train, adult.X_test)
     repeats = 1 if options.quick else 31
     summary = [
-        {"data": name, "given as": form, **_race(given, DEPTHS[name], repeats)}
+        {"data": name, "given as": form, "test rows": len(split.X_test)}
+        | _race(given, DEPTHS[name], repeats)
         for name, split in splits.items()
         for form, given in (("arrays", Split(*map(np.asarray, split))), ("DataFrames", split))
     ]
@@ -88,14 +89,16 @@ def _at_depth(split: Split, depth: int) -> dict[str, Any]:
     tree = DecisionTreeClassifier(max_depth=depth, random_state=SEED)
     fit = np.median([cpu_seconds(partial(tree.fit, *split[:2])) for _ in range(3)])
     start = time.process_time()
-    result = _certify(*split, bias=Flip(5), max_depth=depth)
-    seconds = time.process_time() - start
+    quick = _certify(*split, bias=Flip(5), max_depth=depth)
+    between = time.process_time()
+    full = _certify(*split, bias=Flip(5), max_depth=depth, refute=True)
     return {
         "depth": depth,
-        "proof, s": seconds,
-        "proof, in fits": seconds / fit,
-        "% certified": 100 * result.rates["certified"],
-        "limit reached": "yes" if result.limit_reached else "no",
+        "proof, in fits": (between - start) / fit,
+        "% certified by the proof": 100 * quick.rates["certified"],
+        "with search, s": time.process_time() - between,
+        **{f"% {verdict}": 100 * rate for verdict, rate in full.rates.items()},
+        "limit reached": "yes" if full.limit_reached else "no",
     }
 
 
