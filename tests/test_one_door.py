@@ -102,6 +102,7 @@ def test_all_take_the_same_seeds(call):
             call(ARRAY, Y, seed=seed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first", LIBRARIES.values(), ids=LIBRARIES)
 @pytest.mark.parametrize("second", LIBRARIES.values(), ids=LIBRARIES)
 def test_columns_are_matched_by_name_across_libraries(first, second):

@@ -204,6 +204,7 @@ def test_a_remedy_that_raises_the_bound_is_pointed_out(run, tmp_path, capsys):
     assert "contrary: this remedy made things worse" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("gappy", ["train", "test"])
 def test_columns_may_have_empty_cells_in_one_file_alone(run, tmp_path, gappy):
     tables = {"train": cases(100, seed=0), "test": cases(50, seed=1)}

@@ -80,6 +80,7 @@ def card(title, body, *, verdict="holds", chapters="1", evidence="trees.compas")
     return f":::{{claim}} {title}\n{options}\n\n{body}\n:::\n\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMED)
 def test_the_results_support_each_claim(name):
     assert isinstance(resolve_name(f"tools.evidence.{name}")(), dict)

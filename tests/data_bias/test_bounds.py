@@ -34,6 +34,7 @@ def random_impurity(by_entropy, weighted, n_classes, rng):
     return Impurity(int(by_entropy), weights / weights.max())
 
 
+@pytest.mark.slow
 @IMPURITIES
 def test_tangents_chords_and_intervals_enclose_every_changed_side(by_entropy, weighted):
     rng = np.random.default_rng([by_entropy, weighted])

@@ -57,6 +57,7 @@ def test_an_unknown_name_lists_the_known_ones():
         load_result("tree-rate")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", sorted(SHIPPED.glob("*.json")), ids=lambda path: path.stem)
 def test_shipped_results_come_from_a_documented_command_on_committed_code(path):
     result = load_result(path)

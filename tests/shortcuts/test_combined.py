@@ -60,6 +60,7 @@ def flips_on_a_grid(model, X, y):
     return (model.predict(members).reshape(-1, len(X)) != y).any(axis=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "head",
     [

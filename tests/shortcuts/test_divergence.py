@@ -9,6 +9,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from spurious_utils.shortcuts import divergence
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sizes", [(600, 600), (3000, 300), (300, 3000)])
 @pytest.mark.parametrize("shift", [0, 1.5])
 @pytest.mark.parametrize("classifier", [None, LogisticRegression()])

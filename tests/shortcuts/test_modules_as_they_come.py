@@ -116,6 +116,7 @@ def test_a_module_names_the_cell_that_it_cannot_take():
         audit(linear(), TABLE.assign(kin="aunt"), Y, spurious=RANGED)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("column", ["age", "kin"])
 def test_pandas_na_is_a_gap_like_any_other(column):
     plain = TABLE.astype(float)

@@ -40,6 +40,7 @@ def test_a_large_column_does_not_hide_a_transform_that_is_not_repeatable(kind):
     assert audit(model, X, np.zeros(40, int), spurious=Transforms([transform])).c_upper == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [pd.DataFrame, pl.DataFrame])
 @pytest.mark.parametrize("steps", [[], [StandardScaler()]])
 def test_columns_are_matched_by_name_and_positions_are_the_callers(kind, steps):

@@ -63,6 +63,7 @@ def problem(seed, hidden, classes, rows=60):
     return model, X, predictor(model)(X)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(
     ("hidden", "classes"), [((16,), 1), ((24,), 4), ((8, 6), 3), ((5, 5, 5), 2)]

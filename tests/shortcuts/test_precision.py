@@ -52,6 +52,7 @@ def test_a_planted_peak_is_never_proved_away_at_any_scale(depth, dtype):
     assert len(verdicts) > 20 and set(verdicts) == {"flipped", "unknown"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scale", 10.0 ** np.arange(-6, 13, 3))
 @pytest.mark.parametrize("gain", [1e-6, 1, 1e12])
 def test_units_alone_cost_no_proof(scale, gain):

@@ -199,6 +199,7 @@ def test_a_lone_accelerator_changes_nothing(new_accelerator):
     assert_identical(fitted("ReBias", accelerator=new_accelerator(cpu=True)), fitted("ReBias"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", METHODS)
 def test_mixed_precision_trains_every_weight(new_accelerator, name):
     model, types = network(stateful=False), set()

@@ -127,6 +127,7 @@ def test_so_does_one_that_is_killed_again_and_again_at_arbitrary_times(path):
     assert_identical(fitted("LearnedMixin", checkpoint=path), fitted("LearnedMixin"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", METHODS)
 def test_every_method_resumes_and_a_finished_run_takes_no_step(name, path, monkeypatch):
     unbroken = fitted(name)
@@ -246,6 +247,7 @@ def with_momentum(momentum):
 NEGATE = "rows[:, HIDDEN] *= -1"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "build",
     [

@@ -58,6 +58,7 @@ def test_choose_takes_the_lowest_of_each_seed_and_breaks_ties_in_order():
     assert choose(models, by="error", within=[]).index.tolist() == [1, 3]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SET_OF_ATTACK)
 def test_each_attack_stays_in_its_set_repeats_and_does_harm(digits, name):
     model, X, y = digits

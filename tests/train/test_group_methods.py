@@ -44,6 +44,7 @@ def recording(kind, seen):
     return Recording
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", [GroupBalanced(), GroupDRO(), JTT(upweight=19), LastLayer()])
 def test_the_worst_group_is_mended(method):
     (X, y, groups), (new, labels, new_groups) = shortcut(2000), shortcut(8000, seed=1)

@@ -95,6 +95,7 @@ def table():
     return pd.DataFrame(arrays()[0], columns=list("abcd"))
 
 
+@pytest.mark.slow
 @each_method
 @pytest.mark.parametrize("saved", [False, True])
 def test_a_frozen_part_in_evaluation_mode_keeps_its_statistics(name, saved, tmp_path):

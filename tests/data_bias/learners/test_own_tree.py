@@ -69,6 +69,7 @@ def test_the_model_keeps_the_tie_break_of_a_fitted_or_seeded_tree():
     assert seen == {0, 1}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("learner", [OWN, RidgeClassifier(), PartitionEnsemble(BOOSTING, 5)])
 def test_the_model_is_ready_to_deploy_on_the_readers_table(loans, learner):
     X, y = loans

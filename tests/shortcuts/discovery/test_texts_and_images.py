@@ -70,6 +70,7 @@ LAYOUTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_colour_ranks_first(digits, layout):
     (grey, y), (there, back) = digits, LAYOUTS[layout]
