@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
 
@@ -10,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from spurious_utils._display import PrintsAsTable
-from spurious_utils._inputs import read_labels, to_numpy
+from spurious_utils._inputs import read_labels, to_numpy, warn_of_order
 from spurious_utils._inputs.rows import from_any_library
 from spurious_utils._intervals import clopper_pearson
 
@@ -104,6 +105,7 @@ def score_groups(
     if isinstance(truth[0], str) != isinstance(said[0], str):
         raise ValueError("One of y and predictions is text and one is not. Code them alike.")
     numbers, names = read_groups(groups, rows)
+    warn_of_order(y=y, predictions=predictions, groups=groups)
     sizes, hits = np.bincount(numbers), np.bincount(numbers, truth == said)
     low, high = clopper_pearson(hits, sizes, confidence)
     # The lower end fails only if the truly worst group's does. The upper fails if any group's
@@ -125,7 +127,11 @@ def score_groups(
 
 def group_columns(groups: object, rows: int) -> pd.DataFrame:
     """Return the groups as a table of columns to cross, with its rows counted from 0."""
-    if not isinstance(groups, pd.Series | pd.Categorical):
+    if isinstance(groups, Mapping):
+        groups = pd.DataFrame({name: to_numpy(column) for name, column in groups.items()})
+    elif isinstance(groups, Iterator):
+        groups = pd.DataFrame(groups)
+    elif not isinstance(groups, pd.Series | pd.Categorical):
         groups = from_any_library(groups, "groups")
         groups = groups if isinstance(groups, pd.DataFrame) else to_numpy(groups)
     shape = np.shape(groups)
@@ -165,8 +171,8 @@ def _categories(column: pd.Series) -> pd.Categorical:
     values = found.categories
     # Numbers from 0 with few gaps, as from 2 * y + sex, count the groups. Others only name them.
     counted = not declared and values.dtype.kind in "iu" and values[0] == 0
-    if counted and values[-1] + 1 < 2 * len(values):
-        values = pd.RangeIndex(values[-1] + 1)
+    if counted and values[-1] < 2 * len(values) - 1:
+        values = pd.RangeIndex(int(values[-1]) + 1)
     if empty := values.difference(column.unique().tolist(), sort=False).tolist():
         raise ValueError(
             f"The group {empty[0]!r} is empty. Find rows for it or, if it is not meant to be a "

@@ -1,5 +1,7 @@
 """`audit`, `fit`, `predict` and `certify` accept and refuse the same tables and labels."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -19,6 +21,7 @@ CELLS = {"debt": RNG.normal(size=60), "age": RNG.normal(3, 1, size=60), "kin": n
 TABLE = pd.DataFrame(CELLS)
 ARRAY, Y = TABLE.to_numpy(), (CELLS["debt"] > 0).astype(int)
 LIBRARIES = {"pandas": pd.DataFrame, "polars": pl.DataFrame, "arrow": pa.table}
+LIBRARIES["arrow batch"] = pa.record_batch
 LINEAR = LogisticRegression().fit(ARRAY, Y)
 pytestmark = pytest.mark.filterwarnings("ignore:X has feature names")
 
@@ -44,6 +47,7 @@ TABLES = {name: make(CELLS) for name, make in LIBRARIES.items()} | {
     "tensor": torch.tensor(ARRAY),
     "nullable": TABLE.convert_dtypes(),
     "objects": ARRAY.astype(object),
+    "big-endian": ARRAY.astype(">f8"),
 }
 LABELS = {
     "list": Y.tolist(),
@@ -61,6 +65,9 @@ LABELS = {
 }
 REFUSED = {
     "sparse": (sparse.csr_array(ARRAY), Y, "sparse.*toarray"),
+    "sparse tensor": (torch.tensor(ARRAY).to_sparse(), Y, "sparse.*to_dense"),
+    "masked": (np.ma.masked_less(ARRAY, 0), Y, "masked cells"),
+    "masked labels": (ARRAY, np.ma.masked_less(Y, 1), "masked cells"),
     "lazy": (pl.DataFrame(CELLS).lazy(), Y, "collect"),
     "empty": (ARRAY[:0], Y[:0], "is empty"),
     "flat": (ARRAY[:, 0], Y, "one row for each input"),
@@ -92,6 +99,17 @@ def test_all_refuse_the_same_things_in_the_same_words(call, kind):
     X, y, message = REFUSED[kind]
     with pytest.raises((ValueError, TypeError), match=message):
         call(X, y)
+
+
+@pytest.mark.parametrize("call", [trained])
+def test_labels_in_another_order_than_their_index_get_a_warning(call):
+    labels, backwards = pd.Series(Y), TABLE.index[::-1]
+    with pytest.warns(UserWarning, match=r"has the index of X\w* in another order"):
+        assert call(TABLE, labels.set_axis(backwards)) == call(TABLE, Y)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", ".*another order")
+        call(TABLE.loc[backwards], labels.loc[backwards])
+        call(TABLE.set_axis(backwards + 1), labels)
 
 
 @calls

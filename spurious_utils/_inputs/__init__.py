@@ -1,7 +1,7 @@
 """The one door: what `audit`, `fit`, `predict` and `certify` accept, and what they refuse.
 
 - ``rows``: any table becomes a pandas DataFrame, a tensor stays one, and the rest are arrays.
-- ``labels``: any column of labels becomes a flat array.
+- ``labels``: any column of labels becomes a flat array, paired with the rows by position.
 - ``columns``: finding a column, and matching two tables' columns by name.
 """
 
@@ -12,7 +12,7 @@ from spurious_utils._inputs.columns import (
     in_fitted_order,
     match_columns,
 )
-from spurious_utils._inputs.labels import read_labels
+from spurious_utils._inputs.labels import read_labels, warn_of_order
 from spurious_utils._inputs.rows import Rows, is_tensor, read_rows, to_numbers, to_numpy
 
 __all__ = [
@@ -27,4 +27,5 @@ __all__ = [
     "read_rows",
     "to_numbers",
     "to_numpy",
+    "warn_of_order",
 ]

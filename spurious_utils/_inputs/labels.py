@@ -1,5 +1,7 @@
 """Read the caller's labels."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 
@@ -25,3 +27,17 @@ def read_labels(y: object, rows: int, name: str) -> np.ndarray:
     if labels.dtype.kind == "f" and not (np.isfinite(labels) & (labels == labels.round())).all():
         raise ValueError(f"{name} holds fractions. Give class labels: regression is not covered.")
     return labels
+
+
+def warn_of_order(stacklevel: int = 3, **named: object) -> None:
+    """Rows are paired by position. Warn if pandas' indexes say that they should not be."""
+    indexes = [(k, v.index) for k, v in named.items() if isinstance(v, pd.Series | pd.DataFrame)]
+    for name, index in indexes[1:]:
+        first, order = indexes[0]
+        if len(index) == len(order) and not index.equals(order) and set(index) == set(order):
+            warnings.warn(
+                f"{name} has the index of {first} in another order, and rows are paired by "
+                f"position. To pair them by index, pass {name}.loc[{first}.index]. If the "
+                f"positions are right, pass {name}.to_numpy().",
+                stacklevel=stacklevel,
+            )

@@ -31,9 +31,15 @@ def read_rows(X: object, name: str) -> Rows:
 
 def from_any_library(values: Rows, name: str) -> Rows:
     if is_tensor(values):
+        if values.layout != sys.modules["torch"].strided:
+            raise TypeError(f"{name} is a sparse tensor. Pass {name}.to_dense().")
         return values.detach()
     if isinstance(values, pd.DataFrame):
         return values
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        raise TypeError(f"{name} has masked cells. Pass {name}.astype(float).filled(np.nan).")
+    if (arrow := sys.modules.get("pyarrow")) and isinstance(values, arrow.RecordBatch):
+        values = arrow.table(values)  # Narwhals reads only tables, and NumPy would drop the names.
     if isinstance(values, list | tuple) and values and isinstance(values[0], str):
         return np.array(values, dtype=object)  # NumPy would pad each text to the longest.
     if not isinstance(values, np.ndarray | pd.Series):
@@ -69,11 +75,13 @@ def to_numbers(X: Rows, name: str) -> np.ndarray:
     """Return an array of numbers, with NaN in empty cells, or say which column holds none."""
     array = to_numpy(X)
     if array.dtype.kind in "biuf":
-        return array
+        return array.astype(array.dtype.newbyteorder("="), copy=False)  # As torch needs them.
     if isinstance(X, pd.DataFrame):
         return np.column_stack([to_numbers(X_j, f"Column {j!r} of {name}") for j, X_j in X.items()])
     if array.dtype.kind in "mM":
         raise ValueError(f"{name} holds dates. Convert them to numbers by a fixed rule.")
+    if array.dtype.kind == "c":
+        raise ValueError(f"{name} holds complex numbers. Give each of their parts a column.")
     try:
         return np.where(pd.isna(array), np.nan, array).astype(np.float64)
     except (TypeError, ValueError) as error:

@@ -17,7 +17,7 @@ from torch.utils.data import Dataset
 
 from spurious_utils._checks import check_count, check_weight
 from spurious_utils._display import PrintsAsTable
-from spurious_utils._inputs import Rows
+from spurious_utils._inputs import Rows, warn_of_order
 from spurious_utils.groups import read_groups
 from spurious_utils.train._engine.checkpoint import Checkpoint
 from spurious_utils.train._engine.epochs import Run, Settings, frozen_parts
@@ -193,6 +193,8 @@ def fit(
     rows = Stream(data, model, workers) if isinstance(data, Dataset) else TrainingRows(data, model)
     if groups is not None:
         rows.groups = torch.from_numpy(read_groups(groups, len(rows))[0])
+    if not isinstance(data, Dataset):
+        warn_of_order(X=data[0], y=data[1], groups=groups)
     hardware = choose_hardware(model, device, accelerator)
     trained = nn.ModuleDict({"model": model, "method": method}).to(hardware.device)
     # Each process needs its own dropout. The main process's is that of a lone one.

@@ -97,3 +97,14 @@ def test_labels_that_cannot_match_are_refused():
 def test_scoring_needs_no_torch():
     code = "import sys, spurious_utils.groups as g; g.score_groups([0], [0], [0])"
     subprocess.run([sys.executable, "-c", f"{code}; assert 'torch' not in sys.modules"], check=True)
+
+
+@pytest.mark.filterwarnings("error")
+def test_columns_are_crossed_however_they_are_held():
+    y, mask = np.arange(200) % 2, np.repeat(np.array([0, 255], np.uint8), 100)
+    table = pd.DataFrame({"y": y, "mask": mask})
+    for groups in (table, dict(table), zip(y, mask, strict=True), list(zip(y, mask, strict=True))):
+        accuracy = score_groups(y, mask > 0, groups).table["accuracy"]
+        assert accuracy.to_dict() == {(0, 0): 1, (0, 255): 0, (1, 0): 0, (1, 255): 1}
+    with pytest.warns(UserWarning, match="groups has the index of y in another order"):
+        score_groups(table["y"], y, table.sort_values("y"))
