@@ -40,7 +40,7 @@ class Findings:
             f"The chance that any confirmed finding is false is at most {100 * self.delta:g}%, if "
             "the rows are independent and played no part in training or choosing the model."
         )
-        if self.candidates.noun != "word":
+        if self.candidates.has_donors:
             guarantee += (
                 " That is for replacements drawn from the choosing half. If a value is very rare, "
                 "other replacements could give another answer."
@@ -57,7 +57,7 @@ class Findings:
                 f"{self.rows:,} rows."
             )
         if untried := len(self.candidates.names) - len(self.reliance):
-            notes.append(f"The last {untried:,} {things} were never tried. Raise max_predictions.")
+            notes.append(f"{untried:,} {things} were never tried alone. Raise max_predictions.")
         if self.reliance["confirmed"].sum() == len(self.tested) < len(self.reliance):
             notes.append(f"All {things} that were tested are confirmed. Raise shortlist for more.")
         return notes

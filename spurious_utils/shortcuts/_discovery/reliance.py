@@ -49,8 +49,8 @@ class Prober:
         wrong = [np.zeros(0, dtype=bool)]
         for part in _batch.chunks(rows, self.classifier.batch_size):
             changed = _batch.take(self.X, part)
-            for index in indices:
-                changed = self.candidates.probe(index, changed, self.y[part], self.rng)
+            if indices:
+                changed = self.candidates.probe(indices, changed, self.y[part], self.rng)
             wrong.append(self.classifier.predict(changed) != self.y[part])
             self.predictions += len(part)
             if self.bar is not None:
@@ -96,19 +96,21 @@ def _screen(
     """Rank the candidates by their flips on these right rows, within ``budget`` predictions.
 
     If not every candidate can meet every row, then all meet the most fragile rows, and only the
-    best go on to more (successive halving). Candidates beyond the budget are left out.
+    best go on to more (successive halving). If even that is too many, those whose bundles flipped
+    the fewest rows are left out.
     """
     count = len(prober.candidates.names)
-    rounds, sorted_rows = 1, rows[:0]
+    rounds, sorted_rows, promise = 1, rows[:0], np.zeros(count)
     if count * len(rows) > budget:
         if count > _THINNING * max(shortlist, _BUNDLES):
-            sorted_rows = _fragile_first(prober, rows[: budget // 5 // _BUNDLES])
+            sorted_rows, promise = _try_bundles(prober, rows[: budget // 5 // _BUNDLES])
             rows = np.concatenate([sorted_rows, rows[len(sorted_rows) :]])
             budget -= _BUNDLES * len(sorted_rows)
         while shortlist * _THINNING**rounds < min(count, budget // rounds // _FEWEST_ROWS):
             rounds += 1
         count = min(count, max(shortlist, budget // rounds // _FEWEST_ROWS))
-    ranking, flips = np.arange(count), np.zeros(count, dtype=int)
+    ranking = np.sort(np.argsort(-promise, kind="stable")[:count])
+    flips = np.zeros(len(promise), dtype=int)
     alive, seen = count, 0
     for rounds_left in range(rounds, 0, -1):
         new = rows[seen : seen + budget // rounds_left // alive]
@@ -123,11 +125,18 @@ def _screen(
     return ranking.tolist(), Tally(flips[ranking[:shortlist]], seen)
 
 
-def _fragile_first(prober: Prober, rows: np.ndarray) -> np.ndarray:
-    """Sort rows by how many bundles of candidates flip them. This needs no scores of the model."""
-    bundles = np.array_split(prober.rng.permutation(len(prober.candidates.names)), _BUNDLES)
-    flips = np.sum([prober.flips(bundle.tolist(), rows) for bundle in bundles], axis=0)
-    return rows[np.argsort(-flips, kind="stable")]
+def _try_bundles(prober: Prober, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Change many candidates at once, which needs few predictions and no scores of the model.
+
+    Returns the rows, most fragile first, and for each candidate the flips of its bundle.
+    """
+    count = len(prober.candidates.names)
+    bundles = np.array_split(prober.rng.permutation(count), _BUNDLES)
+    flipped = np.array([prober.flips(bundle.tolist(), rows) for bundle in bundles])
+    promise = np.zeros(count)
+    for bundle, flips in zip(bundles, flipped.sum(axis=1), strict=True):
+        promise[bundle] = flips
+    return rows[np.argsort(-flipped.sum(axis=0), kind="stable")], promise
 
 
 def reliance_table(

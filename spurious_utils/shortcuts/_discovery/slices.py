@@ -95,6 +95,8 @@ def cut_points(known: pd.Series) -> pd.Series:
 
 
 def in_words(value: object) -> str:
+    if isinstance(value, pd.Timestamp):
+        return str(value).removesuffix(" 00:00:00")
     return str(value).removesuffix(".0") if isinstance(value, float | np.floating) else str(value)
 
 

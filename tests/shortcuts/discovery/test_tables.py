@@ -134,6 +134,15 @@ def test_the_limit_on_predictions_holds(limit, width):
     assert ("random sample" in repr(found)) == (limit < 5000)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("column", [0, 217, 399])
+def test_a_column_is_found_wherever_it_stands_among_too_many_to_try(column):
+    X = np.random.default_rng(column).normal(size=(200, 400))
+    found = discover(lambda rows: rows[:, column] > 0, X, max_predictions=4000)
+    frame = found.to_frame()
+    assert len(frame) < 200 and frame.index[frame["confirmed"]].tolist() == [column]
+
+
 def test_a_seed_repeats_and_global_state_is_left_alone(people):
     state = torch.get_rng_state()
     frames = [discover(by_score, people, by_score(people), seed=s).to_frame() for s in (1, 1, 2)]

@@ -20,11 +20,12 @@ class Candidates(ABC):
     noun: str
     method: str  # How the probes work, for a reader of the saved page.
     blind_spot: str
-    names: list[Hashable]  # If not all can be tried, the last are left out.
+    has_donors: bool  # Whether a probe borrows from a row of the choosing half.
+    names: list[Hashable]
 
     @abstractmethod
-    def probe(self, index: int, X: Batch, y: np.ndarray, rng: np.random.Generator) -> Batch:
-        """Return a copy of the rows in which the candidate ``names[index]`` is changed."""
+    def probe(self, indices: list[int], X: Batch, y: np.ndarray, rng: np.random.Generator) -> Batch:
+        """Return a copy of the rows in which the candidates at these places are changed."""
 
     @abstractmethod
     def describe(self, X: Batch) -> pd.DataFrame:

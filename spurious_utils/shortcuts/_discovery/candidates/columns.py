@@ -16,6 +16,7 @@ _LISTED_BESIDE_GAPS = 20
 
 class Columns(Candidates):
     noun = "column"
+    has_donors = True
     method = (
         "Each row's value in one column was replaced by that of a random row of the choosing half. "
         "The findings hold for these donors: for a very rare value, others could differ."
@@ -31,12 +32,14 @@ class Columns(Candidates):
         if len(set(self.names)) < len(self.names):
             raise ValueError("X has several columns of one name. Rename them.")
 
-    def probe(self, index: int, X: Batch, y: np.ndarray, rng: np.random.Generator) -> Batch:
-        drawn, changed = rng.integers(len(self.donors), size=len(X)), _batch.copy(X)
-        if isinstance(X, pd.DataFrame):
-            changed.isetitem(index, self.donors.iloc[drawn, index].set_axis(X.index))
-        else:
-            changed[:, index] = self.donors[drawn, index]
+    def probe(self, indices: list[int], X: Batch, y: np.ndarray, rng: np.random.Generator) -> Batch:
+        changed = _batch.copy(X)
+        for index in indices:
+            drawn = rng.integers(len(self.donors), size=len(X))
+            if isinstance(X, pd.DataFrame):
+                changed.isetitem(index, self.donors.iloc[:, index].iloc[drawn].set_axis(X.index))
+            else:
+                changed[:, index] = self.donors[drawn, index]
         return changed
 
     def describe(self, X: Batch) -> pd.DataFrame:

@@ -29,6 +29,7 @@ _PIXELS_AT_ONCE = 2**22
 
 class Images(Candidates):
     noun = "probe"
+    has_donors = True
     method = (
         "Each image took one thing from an image of another class: a ninth of its area, its main "
         "colour or its mean brightness. Or it lost one thing: its saturation, or the "
@@ -67,14 +68,14 @@ class Images(Candidates):
         self.edits = list((self.borrowing | removing).values())
         self.names = [*self.borrowing, *removing]
 
-    def probe(self, index: int, X: Batch, y: np.ndarray, rng: np.random.Generator) -> Batch:
+    def probe(self, indices: list[int], X: Batch, y: np.ndarray, rng: np.random.Generator) -> Batch:
         drawn = np.empty(len(X), dtype=int)
         for label in pd.unique(y):
             others = np.flatnonzero(self.labels != label)
             drawn[y == label] = rng.choice(
                 others if len(others) else len(self.labels), sum(y == label)
             )
-        return self._edited([index], _batch.take(self.donors, drawn), X)
+        return self._edited(indices, _batch.take(self.donors, drawn), X)
 
     def describe(self, X: Batch) -> pd.DataFrame:
         size = max(1, _PIXELS_AT_ONCE // _batch.width(X))

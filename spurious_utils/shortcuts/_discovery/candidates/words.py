@@ -18,6 +18,7 @@ _FEWEST_TEXTS = 3
 
 class Words(Candidates):
     noun = "word"
+    has_donors = False
     method = "One word or sign was added to the end of each text, after a space."
     blind_spot = (
         f"Only the {_MOST_WORDS:,} most common words were tried, one at a time. Phrases and style "
@@ -42,9 +43,9 @@ class Words(Candidates):
         self.names = [usual[word] for word in common]
 
     def probe(
-        self, index: int, X: np.ndarray, y: np.ndarray, rng: np.random.Generator
+        self, indices: list[int], X: np.ndarray, y: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
-        return X + f" {self.names[index]}"
+        return X + "".join(f" {self.names[index]}" for index in indices)
 
     def describe(self, X: np.ndarray) -> pd.DataFrame:
         holds = np.zeros((len(X), len(self.names)), dtype=bool)
