@@ -182,10 +182,9 @@ plots.show(
 #
 # </details>
 #
-# Almost any model flips *some* row for any column. So the claim that we test is that reliance is
-# above a floor, by default 0.5%. The claim is about the probe as it was built, which takes its
-# values from the choosing half. If that half holds only a few of some rare value, another half
-# could put the reliance on the other side of the floor.
+# Almost any model flips *some* row for any column, so we confirm a reliance only if it is above a
+# floor, by default 0.5%. The probe takes its replacement values from the choosing half, and the
+# finding is about those values. With a very rare value, another split could give another answer.
 #
 # ## What a boosted model leans on
 #
@@ -247,9 +246,13 @@ plots.show_table(
 #
 # But there is a trap. The bound (5.4) needs a set that was fixed before the audited rows were seen,
 # and we picked `fnlwgt` by looking at both halves. New rows would solve that. If we have none, we
-# can pay for the choice, as (3.3) pays for the choice of a model. What each set *holds* comes from
-# the choosing half alone, and the confirming half only helped us to pick $j$ names out of $K$. So
-# give each possible pick its own share of $\delta$:
+# can pay for the choice, as (3.3) pays for the choice of a model. Here we picked 1 of 14 columns.
+# Had we audited all 14, each at a risk of $\delta / 14$, all the bounds would hold together, and so
+# would the one that we picked.
+#
+# In general, the values that each set allows come from the choosing half alone, and the confirming
+# half only helped us to pick $j$ names out of $K$. So give each possible pick its own share of
+# $\delta$:
 #
 # $$
 # \phi = \sqrt{\frac{\ln\big(j (j + 1) \binom{K}{j}\big) + \ln(1 / \delta)}{2n}}. \tag{15.1}
@@ -489,7 +492,7 @@ def investigation(name):
 heart, reviews = investigation("heart-shortcut"), investigation("review-shortcut")
 
 # %% [markdown]
-# ### The hospital whose cholesterol is always 0
+# ### A hospital without cholesterol
 #
 # Four hospitals pooled the records of 920 patients, and the task is to tell who has heart disease.
 # We train a boosted model on half of them, without the hospital's name, and search it on the other
@@ -530,7 +533,8 @@ assert hospitals.loc["Zurich", "cholesterol is 0"] == 1
 assert hospitals["ill"].idxmax() == "Zurich"
 plots.show_table(
     hospitals.drop(columns="patients"),
-    caption="Table 15.7. Zurich has no cholesterol values, and the most ill patients.",
+    caption="Table 15.7. Zurich has no cholesterol values, and the highest share of "
+    "ill patients.",
     formats=".0%",
     mark=["Zurich"],
 )
@@ -548,8 +552,9 @@ plots.show_table(
 #
 # **The remedies.** One trains on each patient twice, as recorded and with a 0, which is chapter 6's
 # augmentation. Others read 0 as missing, or drop the column. One weighs the eight groups of
-# hospital and class equally, with the two classes alone as its control. MS needs gradients, so it
-# and its control get a small network, and resample 10% or 30% of its inputs. Nothing was tuned.
+# hospital and class equally, with the two classes alone as its control. Minimum supervision (MS,
+# chapter 6) needs gradients, so it and its control get a small network, and resample 10% or 30% of
+# its inputs. Nothing was tuned.
 
 # %% tags=["hide-input"]
 # Draw the second audit of every remedy.
@@ -600,7 +605,7 @@ chosen = [
 ]
 plots.show_table(
     means.loc[chosen, ["accuracy", "c", worst]].rename(
-        columns={worst: "healthy, two hospitals"}
+        columns={worst: "accuracy on the healthy of two hospitals"}
     ),
     caption="Table 15.8. Five of the models. Overall accuracy hardly tells them apart.",
     formats=".1%",
@@ -632,7 +637,7 @@ plots.show_table(
 words = reviews["words"].query("seed == 0").set_index("word")
 suspects, searched = ["horror", "romantic"], reviews["searches"]
 lowest = searched[suspects].max(axis=None)
-assert words.loc[suspects, "confirmed"].all() and lowest <= 5
+assert words.loc[suspects, "confirmed"].all() and lowest == 2
 
 figure, axes = plt.subplots(figsize=(4.8, 3.4))
 colours = [
@@ -646,16 +651,20 @@ axes.xaxis.set_major_formatter("{x:.0%}")
 plots.show(
     figure,
     "Ten bars. Horror and romantic are at the top, above words such as worst and great.",
-    caption=f"Figure 15.6. The strongest of {searched['words'][0]:,} words, with 95% "
-    f"intervals. Over five seeds, neither genre ranks below place {lowest}.",
+    caption=f"Figure 15.6. The strongest two of {searched['words'][0]:,} words are the "
+    "two genres. The bars use both halves, and the lines are 95% intervals from the "
+    "confirming half.",
 )
 for word, count, positive, _ in reviews["mentions"].itertuples(index=False):
     print(f"{count} training reviews say “{word}”; {positive:.0%} are positive.")
 
 # %% [markdown]
-# The model has learnt the taste of this sample. **The audit** adds one of four sentences that pass
-# no judgement: "It is a horror film.", "It is a romantic film.", "It is a comedy." and "It is a
-# drama." In the package, that set is an `Append`.
+# Most lines lean to the right, because the same few undecided reviews flip for many words, and
+# this confirming half happened to get more of them. Four other splits of the same reviews put the
+# genres first too. The model has learnt the taste of this sample.
+#
+# **The audit** adds one of four sentences that pass no judgement: "It is a horror film.", "It is a
+# romantic film.", "It is a comedy." and "It is a drama." In the package, that set is an `Append`.
 #
 # **The remedy** is to train on reviews together with their edits. An edit keeps the genre and
 # reverses the label, so the genre no longer predicts anything. Half of the pairs make as many rows
@@ -704,6 +713,8 @@ print(
 #
 # A search can name a shortcut that nobody suspected, with a stated chance of a false alarm. One
 # more recorded run puts that promise to the test, and measures how often a real shortcut is found.
+# In the first two cases below no slice is real, and in the third the true reliance is exactly the
+# floor, so every confirmed finding is a false alarm. The second table plants a shortcut instead.
 
 # %% tags=["hide-input"]
 # Show the recorded rates of false alarms and of detection.
