@@ -1,7 +1,6 @@
 """Image files as the tensors that ``fit`` and ``predict`` take."""
 
 import hashlib
-import math
 from functools import cached_property
 from pathlib import Path
 
@@ -9,20 +8,18 @@ import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
-from torch.nn.functional import interpolate
 from torch.utils.data import Dataset
 from torchvision.transforms import RandomResizedCrop
 
 from spurious_utils._checks import check_count, check_share
 from spurious_utils.data import ImageFiles
+from spurious_utils.images.scaling import Box, scaled
 
 # ImageNet's mean and standard deviation of red, green and blue.
 MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _SCALES = 255 * torch.tensor([MEAN, DEVIATION], dtype=torch.float32).reshape(2, 3, 1, 1)
 _CENTRE = 224 / 256
 _ASPECTS = [3 / 4, 4 / 3]
-
-_Box = tuple[float, float, float, float]
 
 
 class ImageDataset(Dataset):
@@ -42,9 +39,6 @@ class ImageDataset(Dataset):
     in_memory : bool
         Decode every file once and keep it. That is quicker for small images, but then memory
         grows with their number.
-    quick_crops : bool
-        Draw and scale the random crops in a quicker way. They follow the same rule, but a seed
-        gives other crops, so a checkpoint counts them as other data.
 
     Examples
     --------
@@ -64,7 +58,6 @@ class ImageDataset(Dataset):
         augment: bool = False,
         smallest_crop: float = 0.08,
         in_memory: bool = False,
-        quick_crops: bool = False,
     ) -> None:
         if not isinstance(files, ImageFiles):
             raise TypeError(
@@ -75,7 +68,6 @@ class ImageDataset(Dataset):
         check_share("smallest_crop", smallest_crop)
         self.files, self.targets = files, files.labels
         self.size, self.augment, self.smallest_crop = size, augment, smallest_crop
-        self.quick_crops = quick_crops
         self._decoded = [files.read(i) for i in range(len(files))] if in_memory else None
 
     def __len__(self) -> int:
@@ -83,31 +75,26 @@ class ImageDataset(Dataset):
 
     def __getitem__(self, index: int) -> tuple[Tensor, int]:
         pixels, label = self.compact_sample(index)
-        return self.expand(pixels), label
+        return self.standardise_(pixels.float()), label
 
     def compact_sample(self, index: int) -> tuple[Tensor, int]:
-        """Return a crop in 8 bits. ``fit`` moves these, and expands them on the model's device."""
+        """Return a crop in 8 bits. ``fit`` moves these, and standardises them on the device."""
         image = self._decoded[index] if self._decoded else self.files.read(index)
-        if not self.augment:
-            pixels = _scaled(image, _centre_box(image), self.size)
-        elif self.quick_crops:
-            pixels = _scaled_quickly(image, _quick_box(image, self.smallest_crop), self.size)
-        else:
-            pixels = _scaled(image, _random_box(image, self.smallest_crop), self.size)
+        box = _random_box(image, self.smallest_crop) if self.augment else _centre_box(image)
+        pixels = torch.from_numpy(scaled(image, box, self.size))
         if self.augment and torch.rand(()).item() < 0.5:
             pixels = pixels.flip(2)
         return pixels, int(self.targets[index])
 
-    def expand(self, pixels: Tensor) -> Tensor:
-        """Standardise one 8-bit crop or a batch of them."""
+    def standardise_(self, pixels: Tensor) -> Tensor:
+        """Standardise in place one crop or a batch of them, given as floats from 0 to 255."""
         mean, deviation = _SCALES.to(pixels.device)
-        return pixels.float().sub_(mean).div_(deviation)
+        return pixels.sub_(mean).div_(deviation)
 
     @property
     def fingerprint(self) -> str:
         """Changes with any file's content, any label or any setting, but not with the folder."""
-        quick = " quick" if self.quick_crops else ""
-        return f"{self._content} {self.size} {self.augment} {self.smallest_crop}{quick}"
+        return f"{self._content} {self.size} {self.augment} {self.smallest_crop}"
 
     @cached_property
     def _content(self) -> str:
@@ -117,44 +104,11 @@ class ImageDataset(Dataset):
         return digest.hexdigest()
 
 
-def _random_box(image: Image.Image, smallest: float) -> _Box:
+def _random_box(image: Image.Image, smallest: float) -> Box:
     top, left, height, width = RandomResizedCrop.get_params(image, [smallest, 1.0], _ASPECTS)
     return left, top, left + width, top + height
 
 
-def _quick_box(image: Image.Image, smallest: float) -> _Box:
-    """Draw by torchvision's rule, but with one call to torch in place of a dozen."""
-    for share, stretch, across, down in torch.rand(10, 4).tolist():
-        area = image.width * image.height * (smallest + share * (1 - smallest))
-        aspect = _ASPECTS[0] * (_ASPECTS[1] / _ASPECTS[0]) ** stretch
-        width, height = round(math.sqrt(area * aspect)), round(math.sqrt(area / aspect))
-        if 0 < width <= image.width and 0 < height <= image.height:
-            left = int(across * (image.width - width + 1))
-            top = int(down * (image.height - height + 1))
-            return left, top, left + width, top + height
-    # The rule's last resort, for very long images: the largest crop of the centre.
-    width = min(image.width, round(image.height * _ASPECTS[1]))
-    height = min(image.height, round(image.width / _ASPECTS[0]))
-    left, top = (image.width - width) // 2, (image.height - height) // 2
-    return left, top, left + width, top + height
-
-
-def _centre_box(image: Image.Image) -> _Box:
+def _centre_box(image: Image.Image) -> Box:
     half, x, y = _CENTRE * min(image.size) / 2, image.width / 2, image.height / 2
     return x - half, y - half, x + half, y + half
-
-
-def _scaled(image: Image.Image, box: _Box, size: int) -> Tensor:
-    crop = image.resize((size, size), Image.Resampling.BILINEAR, box)
-    return _channels(crop)[0, :3].contiguous()
-
-
-def _scaled_quickly(image: Image.Image, box: _Box, size: int) -> Tensor:
-    crop = interpolate(_channels(image.crop(box)), size, mode="bilinear", antialias=True)
-    return crop[0, :3].contiguous()
-
-
-def _channels(image: Image.Image) -> Tensor:
-    """A batch of one with a fourth, spare channel: the layout that both libraries work in."""
-    pixels = torch.frombuffer(bytearray(image.tobytes("raw", "RGBX")), dtype=torch.uint8)
-    return pixels.view(1, image.height, image.width, 4).permute(0, 3, 1, 2)

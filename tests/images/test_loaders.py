@@ -8,7 +8,6 @@ import pooch
 import pytest
 import torch
 from PIL import Image
-from scipy import stats
 from torchvision import transforms
 
 from spurious_utils import train
@@ -20,7 +19,8 @@ from spurious_utils.data import (
     load_tiny_imagenet,
 )
 from spurious_utils.data._download import RemoteFile
-from spurious_utils.images import ImageDataset, dataset
+from spurious_utils.images import ImageDataset
+from spurious_utils.images.scaling import scaled
 
 
 def classes_of(files):
@@ -217,28 +217,38 @@ def test_sets_of_other_classes_cannot_be_joined():
         one_file("a") + ImageFiles(("b",), np.array([0]), ("cat", "dog"))
 
 
-@pytest.mark.parametrize(("size", "smallest"), [((500, 375), 0.08), ((40, 400), 0.5), ((1, 1), 1)])
-def test_quick_crops_are_drawn_as_torchvision_draws_them(size, smallest):
-    image = Image.new("RGB", size)
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(0)
-        ours, theirs = (
-            np.array([draw(image, smallest) for _ in range(1500)])
-            for draw in (dataset._quick_box, dataset._random_box)
+@pytest.mark.slow
+def test_scaling_gives_pillows_pixels_whatever_the_shapes():
+    rng = np.random.default_rng(0)
+    for trial in range(600):
+        width, height, size = np.exp(rng.uniform(0, [6.5, 6.5, 5.5])).astype(int).tolist()
+        noise = rng.integers(256, size=(height, width, 3), dtype=np.uint8)
+        image = Image.fromarray(noise if trial % 3 else 255 * (noise > 30).astype(np.uint8))
+        # Whole pixels, as in a random crop, or sixteenths, as in a crop of the centre.
+        parts = 16 if trial % 2 else 1
+        across, down = (
+            np.sort(rng.choice(side * parts + 1, 2, replace=False)) / parts for side in image.size
         )
-    assert (ours >= 0).all() and (ours[:, 2:] <= size).all()
-    for describe in (lambda boxes: boxes, lambda boxes: boxes[:, 2:] - boxes[:, :2]):
-        assert stats.ks_2samp(describe(ours), describe(theirs)).statistic.max() < 0.06
+        box = across[0], down[0], across[1], down[1]
+        expected = np.asarray(image.resize((size, size), Image.Resampling.BILINEAR, box))
+        assert np.array_equal(scaled(image, box, size).transpose(1, 2, 0), expected)
 
 
-def test_quick_scaling_is_pillows_but_for_rounding(tmp_path, save_image):
-    files = one_file(save_image(tmp_path / "a.png", size=(90, 90)))
-    image, box = files.read(0), (10, 5, 80, 60)
-    expected = np.asarray(image.crop(box).resize((32, 32), Image.Resampling.BILINEAR), dtype=int)
-    assert (
-        abs(dataset._scaled_quickly(image, box, 32).permute(1, 2, 0).numpy() - expected).max() <= 1
-    )
-    assert ImageDataset(files).fingerprint != ImageDataset(files, quick_crops=True).fingerprint
+@pytest.mark.filterwarnings("ignore::spurious_utils.train.CollapseWarning")
+def test_a_batch_that_a_method_keeps_is_never_overwritten(tmp_path, save_image):
+    kept = []
+
+    class KeepsEveryThird(train.Vanilla):
+        def batch_loss(self, model, batch, rng):
+            if batch.rows[0] % 3 == 0:
+                kept.append((batch.x[0].detach(), int(batch.rows[0])))
+            return super().batch_loss(model, batch, rng)
+
+    paths = tuple(str(save_image(tmp_path / f"{i}.png", i)) for i in range(12))
+    data = ImageDataset(ImageFiles(paths, np.arange(12) % 2, ("dog", "cat")), size=2)
+    model = torch.nn.Sequential(torch.nn.Flatten(), *train.mlp(12))
+    train.fit(model, data, method=KeepsEveryThird(), epochs=1, batch_size=1)
+    assert len(kept) == 4 and all(torch.equal(x, data[row][0]) for x, row in kept)
 
 
 @pytest.mark.parametrize("workers", [0, 1])

@@ -136,8 +136,7 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(data, monkeypatch):
 def test_new_settings_leave_the_folder_of_a_released_run_where_it_was():
     assert Protocol().training_key() == "4408eafb3b"
     assert Protocol(only_seeds="1", scoring=False).training_key() == "4408eafb3b"
-    changed = [Protocol(like_rebias=True), Protocol(quick_crops=True), Protocol()]
-    assert len({protocol.training_key() for protocol in changed}) == 3
+    assert Protocol(like_rebias=True).training_key() != "4408eafb3b"
 
 
 @pytest.mark.slow
@@ -173,12 +172,7 @@ def test_like_rebias_follows_the_published_code_and_resumes(data, monkeypatch, c
         return fit(model, dataset, **options)
 
     monkeypatch.setattr(train, "fit", recorded)
-    settings = [
-        "methods=learnedmixin,rebias",
-        "like_rebias=true",
-        "quick_crops=true",
-        "batch_size=8",
-    ]
+    settings = ["methods=learnedmixin,rebias", "like_rebias=true", "batch_size=8"]
     assert run(data, *settings) == 0
     (bagnet, *pretraining), (_, mixin, *_), (_, rebias, *_) = calls
     assert pretraining == [None, "constant", 1]
@@ -195,7 +189,7 @@ def test_like_rebias_follows_the_published_code_and_resumes(data, monkeypatch, c
 def test_the_speed_benchmark_times_every_loader(tmp_path):
     assert main(["run", "image-speed", "--quick", "--out", str(tmp_path)]) == 0
     summary = load_result(tmp_path / "image-speed-quick.json").tables["summary"]
-    assert len(summary) == 8 and (summary["images a CPU second"] > 0).all()
+    assert len(summary) == 6 and (summary["images a CPU second"] > 0).all()
 
 
 @pytest.mark.slow

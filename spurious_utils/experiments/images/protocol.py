@@ -21,8 +21,6 @@ _NOT_ABOUT_WEIGHTS = {
     *("methods", "seeds", "only_seeds", "scoring", "workers", "in_memory"),
     *("textures", "texture_size", "smallest_cell"),
 }
-# While these are off they stay out of the folder's name, which older checkpoints lie under.
-_NAMED_ONLY_IF_ON = ("like_rebias", "quick_crops")
 _MAY_BE_ZERO = ("workers", "weight_decay")
 _SHARES = ("smallest_crop", "fraction")
 
@@ -50,7 +48,6 @@ class Protocol:
     workers: int = 8
     in_memory: bool = False
     like_rebias: bool = False
-    quick_crops: bool = False
     only_seeds: str = "all"
     scoring: bool = True
 
@@ -88,7 +85,8 @@ class Protocol:
     def training_key(self) -> str:
         """A short name that differs whenever a setting that shapes the weights does."""
         shaping = {k: v for k, v in asdict(self).items() if k not in _NOT_ABOUT_WEIGHTS}
-        shaping = {k: v for k, v in shaping.items() if v or k not in _NAMED_ONLY_IF_ON}
+        if not self.like_rebias:  # The checkpoints of version 0.1 lie under a name without it.
+            del shaping["like_rebias"]
         return hashlib.sha256(repr(sorted(shaping.items())).encode()).hexdigest()[:10]
 
 

@@ -38,9 +38,7 @@ def compare(sets: ImageSets, protocol: Protocol, checkpoints: Path) -> Outcome |
     # Whatever can fail in scoring fails now, and not after a day of training.
     found = _describe_images(sets, protocol, accelerator) if scoring else None
     dataset = partial(images.ImageDataset, size=protocol.size, smallest_crop=protocol.smallest_crop)
-    for_training = partial(
-        dataset, augment=True, in_memory=protocol.in_memory, quick_crops=protocol.quick_crops
-    )
+    for_training = partial(dataset, augment=True, in_memory=protocol.in_memory)
     plain = for_training(sets.train)
     # StylisedIN is plain training on the images together with their stylised copies.
     with_copies = sets.stylised and for_training(sets.train + sets.stylised)

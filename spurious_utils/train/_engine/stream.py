@@ -1,6 +1,7 @@
 """Serve a map-style Dataset in batches, holding only a few of them in memory."""
 
 import random
+import weakref
 from collections.abc import Iterator, Mapping, Sequence, Sized
 from typing import Protocol, cast
 
@@ -8,7 +9,7 @@ import numpy as np
 import torch
 from PIL.Image import Image
 from torch import Tensor, nn
-from torch.utils.data import DataLoader, Dataset, IterableDataset
+from torch.utils.data import DataLoader, Dataset, IterableDataset, default_collate
 
 from spurious_utils._inputs import read_rows
 from spurious_utils._torch import generators_restored
@@ -24,7 +25,7 @@ class _Compact(Protocol):
 
     def compact_sample(self, index: int) -> tuple[Tensor, int]: ...
 
-    def expand(self, pixels: Tensor) -> Tensor: ...
+    def standardise_(self, pixels: Tensor) -> Tensor: ...
 
 
 class Stream(TrainingRows, Dataset):
@@ -84,13 +85,15 @@ class Stream(TrainingRows, Dataset):
             # Without a generator of its own, the loader would draw from dropout's.
             generator=torch.Generator(),
         )
+        spare: list[Tensor] = []
         for part, pair in zip(parts, loader, strict=True):
             if isinstance(pair, Exception):
                 raise pair
             self._check_classes(pair[1])
             batch = self._batch(pair[0], pair[1], draw.share(part), device)
             if self._compact:
-                batch = batch._replace(x=self._compact.expand(batch.x).to(self._type.dtype))
+                x = _as_floats(batch.x, spare) if batch.x.is_cpu else batch.x.float()
+                batch = batch._replace(x=self._compact.standardise_(x).to(self._type.dtype))
             yield batch
 
     def __getitem__(self, order: tuple[Draw, np.ndarray]) -> list[Tensor] | Exception:
@@ -129,10 +132,20 @@ class Stream(TrainingRows, Dataset):
                     f"data[{index}] has shape {tuple(x.shape)}, but data[{indices[0]}] has "
                     f"{tuple(inputs[0].shape)}. Resize or crop all samples to one shape."
                 )
-        X = torch.stack(inputs)
+        X = default_collate(list(inputs))  # In a worker, it stacks them in shared memory.
         if not self._compact:
             X = self._type.convert(read_rows(X, "X"), indices)
         return [X, class_numbers(labels, len(X), "y")]
+
+
+def _as_floats(pixels: Tensor, spare: list[Tensor]) -> Tensor:
+    """Reuse the memory of a batch that nobody holds any more: new memory is slow to fill."""
+    fits = spare and spare[-1].shape == pixels.shape
+    memory = spare.pop().copy_(pixels) if fits else pixels.float()
+    # The array lives as long as any tensor that shares its memory.
+    lent = memory.numpy()
+    weakref.finalize(lent, spare.append, memory)
+    return torch.from_numpy(lent)
 
 
 def _not_a_sample(index: int, parts: Sequence[object]) -> str:

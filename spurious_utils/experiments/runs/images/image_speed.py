@@ -32,7 +32,7 @@ BASELINE = "torchvision"
 
 
 def run(options: Options) -> Outcome:
-    count, rounds = (4, 1) if options.quick else (4 * BATCH, 5)
+    count, rounds = (4, 1) if options.quick else (12 * BATCH, 7)
     records = []
     with tempfile.TemporaryDirectory() as scratch, one_torch_thread():
         kilobytes = _write_photographs(Path(scratch, "noise"), count)
@@ -57,17 +57,16 @@ def _contenders(root: Path, workers: int) -> dict[str, Callable[[], Iterable[obj
     plain = datasets.ImageFolder(root, transforms.Compose(usual))
     files = load_image_folder(root, classes=plain.classes)
 
-    def as_in_fit(quick_crops: bool, device: str = "cpu") -> Iterable[object]:
-        dataset = ImageDataset(files, size=CROP, augment=True, quick_crops=quick_crops)
+    def as_in_fit(device: str) -> Iterable[object]:
+        dataset = ImageDataset(files, size=CROP, augment=True)
         parts = torch.arange(len(files)).split(BATCH)
         return Stream(dataset, torch.nn.Identity(), workers).batches(parts, torch.device(device))
 
     return {
         BASELINE: partial(DataLoader, plain, BATCH, num_workers=workers),
-        "ImageDataset": partial(as_in_fit, False),
-        "quick crops": partial(as_in_fit, True),
+        "ImageDataset": partial(as_in_fit, "cpu"),
         # Arithmetic on the meta device costs nothing, as a GPU's costs the CPU nothing.
-        "quick crops, 8-bit": partial(as_in_fit, True, "meta"),
+        "ImageDataset, 8-bit": partial(as_in_fit, "meta"),
     }
 
 
