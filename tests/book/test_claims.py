@@ -147,7 +147,7 @@ def test_the_page_compares_methods_as_chapter_6_does():
     chosen = choose(models, by="source validation error", within=within)
     theirs = paired_differences(chosen, against="vanilla", within=within).xs("MS", level="method")
     ours = training._ms_minus("vanilla", training.synthetic_models())
-    expected = theirs.loc[ours.index, ["difference", "low", "high"]]
+    expected = theirs.loc[ours.index]
     assert ours.to_numpy() == pytest.approx(expected.to_numpy())
 
 

@@ -1,7 +1,6 @@
 """Evidence on the paper's experiments, from the recorded runs of chapters 6 to 9."""
 
 import pandas as pd
-from scipy import stats
 
 from spurious_utils.experiments import load_result
 from spurious_utils.experiments.comparison import choose, paired_differences
@@ -22,8 +21,8 @@ def synthetic_models() -> pd.DataFrame:
 
 def shortcut_is_learnt() -> Figures:
     models = synthetic_models()
-    drop = _interval(models["target error"] - models["source error"])["low"]["vanilla"]
-    require(drop.xs(1.0, level="rate") > 0, "plain training is clearly worse on the target")
+    rise = _minus(models.loc["vanilla", "target error"], models.loc["vanilla", "source error"])
+    require(rise["low"][:, 1.0] > 0, "plain training is clearly worse on the target")
     plain = _means(models).loc["vanilla", "noise-free", 1.0]
     require(plain["source error"] < 0.05, "plain training fits the source")
     require(plain["target error"] > 0.4, "plain training is near a guess on the target")
@@ -198,8 +197,8 @@ def _digit_models() -> pd.DataFrame:
 def _principled(method: str) -> Figures:
     models = synthetic_models()
     ours, plain = models.loc[method], models.loc["vanilla"]
-    bound = _interval(ours[PROVED] - plain[ATTACKED])
-    target = _interval(ours["target error"] - plain["target error"])
+    bound = _minus(ours[PROVED], plain[ATTACKED])
+    target = _minus(ours["target error"], plain["target error"])
     require(bound["high"] < 0, f"error + c is clearly lower for {method} than for vanilla")
     require(target["high"] < 0, f"{method} clearly has the lower target error")
     ours, plain = _means(ours), _means(plain)
@@ -214,24 +213,25 @@ def _means(models: pd.DataFrame) -> pd.DataFrame:
     return models.groupby(models.index.names[:-1]).mean()
 
 
+def _minus(first: pd.Series, second: pd.Series) -> pd.DataFrame:
+    """Pair two scores by seed, the last level, and return each setting's gap with its interval."""
+    scores = pd.concat({"first": first, "second": second}, names=["method"]).reset_index(name="y")
+    gaps = paired_differences(scores, against="second", within=first.index.names[:-1], value="y")
+    return gaps.xs("first", level="method")
+
+
 def _ms_minus(rival: str, models: pd.DataFrame) -> pd.DataFrame:
-    """Pair target errors by seed, and return each setting's mean gap with its 95% interval."""
-    gaps = paired_differences(models.reset_index(), against=rival, within=models.index.names[1:-1])
-    return gaps.xs("MS", level="method")[["difference", "low", "high"]]
-
-
-def _interval(gaps: pd.Series) -> pd.DataFrame:
-    """Return the 95% interval of each setting's mean gap. The seed is the index's last level."""
-    settings = gaps.index.names[:-1]
-    grouped = gaps.groupby(settings)
-    margin = grouped.sem() * stats.t.ppf(0.975, grouped.count() - 1)
-    return pd.DataFrame({"low": grouped.mean() - margin, "high": grouped.mean() + margin})
+    return _minus(models.loc["MS", "target error"], models.loc[rival, "target error"])
 
 
 def _further_than_d(models: pd.DataFrame, estimate: str) -> pd.DataFrame:
     """By how much more an estimate misses the target error than error + D does."""
     misses = models[[estimate, BY_DIVERGENCE]].sub(models["target error"], axis=0).abs()
-    return _interval(misses[estimate] - misses[BY_DIVERGENCE])
+    gaps = {
+        method: _minus(misses.loc[method, estimate], misses.loc[method, BY_DIVERGENCE])
+        for method in misses.index.unique("method")
+    }
+    return pd.concat(gaps, names=["method"])
 
 
 def _points(gaps: pd.Series) -> str:

@@ -128,7 +128,7 @@ def adult_groups() -> Figures:
     people = data.frame.loc[data.X_test.index]
     groups = people["race"].astype(str) + " " + people["sex"].astype(str)
     four = ["Black Female", "Black Male", "White Female", "White Male"]
-    rates = {}
+    tables = {}
     for method in ("interval", "tight"):
         result = certify(
             data.X_train,
@@ -140,8 +140,10 @@ def adult_groups() -> Figures:
             refute=False,
             progress=False,
         )
-        rates[method] = result.by_group(groups)["certified"][four]
-    require(np.ptp(rates["interval"]) > 0.1, "the groups' rates differ under intervals")
+        tables[method] = result.by_group(groups).loc[four]
+    highest, lowest = tables["interval"]["low"].max(), tables["interval"]["high"].min()
+    require(highest > lowest, "the groups' rates clearly differ under intervals")
+    rates = {method: each["certified"] for method, each in tables.items()}
     require(
         np.ptp(rates["tight"]) < np.ptp(rates["interval"]) / 2,
         "most of the gap goes with a tighter proof",
