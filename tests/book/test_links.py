@@ -20,7 +20,8 @@ PROSE = r"""**Lemma 1.1 (a name).** A **witness**, two **held-out** rows and a *
 # [Xing and Wang](../book/bibliography.md) and [the paper](../book/bibliography.md#wang-2022).
 # More"""
 PAGES = {
-    "index": "# Front\nChapter 1 has (1.1), and chapters 12 and 1 have more.",
+    "index": "# Front\nChapter 1 has (1.1), and chapters 12 and 1 have more. See lemma\n1.1, "
+    "and Figures 1.1 to 1.3.",
     "notation": "# Glossary\n**Witness.** A change.\n\n**Held out (unseen).** Not trained on.",
     "bibliography": "# Works\n- Wang and Xing. *In 1999*. 2022.\n- Wang and Ge. *B*. 2019.\n"
     "- Xing and Wang. *C*. arXiv:1907.07174.",
@@ -66,6 +67,8 @@ def test_names_link_to_their_places_and_nothing_else_does(site):
         ("Chapter 1", "../notebooks/01_small.html"),
         ("(1.1)", "../notebooks/01_small.html#equation-1-1"),
         ("1", "../notebooks/01_small.html"),
+        ("lemma\n1.1", "../notebooks/01_small.html#lemma-1-1"),
+        ("1.1", "../notebooks/01_small.html#figure-1-1"),
     ]
 
 

@@ -12,11 +12,13 @@ from sphinx.util.nodes import make_refnode
 
 from tools.pages.anchors import BIBLIOGRAPHY, GLOSSARY, KINDS, NUMBER, Anchor, anchors_of
 
+_LABEL = rf"(?:{NUMBER}|\d+)"
 # After a number, as in "93.1 (1.2)", brackets hold a spread and not an equation.
 _MENTION = re.compile(
     rf"(?<![\w)])(?<![\d%]\s)\((?P<equation>{NUMBER})\)"
-    rf"|\b(?P<name>(?:{KINDS})\s{NUMBER}|[Cc]hapter\s\d+)(?!\.?\d)"
-    r"|\b(?P<chapters>[Cc]hapters\s\d+(?:(?:,|\sand|\sto)\s\d+)+)"
+    rf"|\b(?P<kind>{KINDS}|Chapter)"
+    rf"(?:\s{_LABEL}|s\s(?P<several>{_LABEL}(?:(?:,|\sand|\sto)\s{_LABEL})+))(?!\.?\d)",
+    re.IGNORECASE,
 )
 _NEVER_LINKED = (
     nodes.reference,
@@ -47,6 +49,8 @@ class LinkToAnchors(SphinxPostTransform):
     def run(self, **options: object) -> None:
         self.found = anchors_of(self.env)
         self._resolve_written_links()
+        for paragraph in self.document.findall(nodes.paragraph):
+            _join_lines(paragraph)
         for text in list(self.document.findall(nodes.Text)):
             if _MENTION.search(text) and not _inside(text, _NEVER_LINKED):
                 # Equal texts compare equal, so the node is found by identity.
@@ -108,11 +112,21 @@ class LinkToAnchors(SphinxPostTransform):
 def _mentions(text: str) -> Iterator[tuple[str, tuple[int, int]]]:
     """Yield the name of each thing that a text mentions, and where it does."""
     for mention in _MENTION.finditer(text):
-        if mention["chapters"]:
-            for number in re.compile(r"\d+").finditer(text, *mention.span()):
-                yield f"chapter {number[0]}", number.span()
+        if mention["several"]:
+            for label in re.compile(_LABEL).finditer(text, *mention.span("several")):
+                yield f"{mention['kind']} {label[0]}", label.span()
+        elif mention["equation"]:
+            yield f"equation {mention['equation']}", mention.span()
         else:
-            yield mention["name"] or f"equation {mention['equation']}", mention.span()
+            yield mention[0], mention.span()
+
+
+def _join_lines(paragraph: nodes.paragraph) -> None:
+    """MyST makes a node of each line, which would hide a name that a line break divides."""
+    for place in reversed(range(1, len(paragraph))):
+        pair = paragraph[place - 1 : place + 1]
+        if all(isinstance(node, nodes.Text) for node in pair):
+            paragraph[place - 1 : place + 1] = [nodes.Text("".join(pair))]
 
 
 def _inside(node: nodes.Node, kinds: tuple[type, ...]) -> bool:
