@@ -1,5 +1,6 @@
 """Small tables for reading: rounded, aligned, and with the point in bold."""
 
+import re
 from collections.abc import Hashable, Iterator, Mapping
 from html import escape
 from itertools import groupby
@@ -12,6 +13,7 @@ import pandas as pd
 from spurious_utils.plots._notebook import publish, publish_caption
 
 Marks: TypeAlias = list[Hashable] | pd.Series | pd.DataFrame
+_WITH_SPREAD = re.compile(r"\d%?\s?±")
 
 
 def show_table(
@@ -124,7 +126,8 @@ def _html(table: pd.DataFrame, texts: pd.DataFrame, marked: np.ndarray) -> str:
 
 
 def _side(column: pd.Series) -> str:
-    return "right" if any(isinstance(value, Real) for value in column.dropna()) else "left"
+    numbers = (isinstance(v, Real) or _WITH_SPREAD.search(str(v)) for v in column.dropna())
+    return "right" if any(numbers) else "left"
 
 
 def _header(table: pd.DataFrame, sides: list[str]) -> Iterator[str]:

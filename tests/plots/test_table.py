@@ -38,6 +38,14 @@ def test_values_read_as_a_person_would_write_them(shown):
     ]
 
 
+def test_numbers_stand_on_the_right_even_with_a_spread(monkeypatch):
+    outputs = []
+    monkeypatch.setattr("spurious_utils.plots.table.publish", outputs.append)
+    plots.show_table(pd.DataFrame({"n": [1], "mean": ["9.5 ± 0.1"], "name": ["3rd"]}))
+    cells = BeautifulSoup(outputs[0]["text/html"], "html.parser").select("td")
+    assert [cell["style"].split(":")[1] for cell in cells] == ["right", "right", "left"]
+
+
 TABLE = pd.DataFrame({"a": [0.1, 0.4], "b": [0.3, 0.2]}, pd.Index(["p", "q"], name="model"))
 
 

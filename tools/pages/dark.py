@@ -26,7 +26,9 @@ def darkened(figure: Image.Image) -> Image.Image:
     pixels = np.asarray(original, dtype=np.float32) / 255
     most, least = pixels.max(axis=2, keepdims=True), pixels.min(axis=2, keepdims=True)
     lightness = (most + least) / 2
-    pixels += np.minimum((1 - lightness) ** _LIFT - lightness, 1 - most)
+    purple = np.maximum(pixels[..., [0, 2]].min(axis=2, keepdims=True) - pixels[..., [1]], 0)
+    swapped = (1 - lightness) ** _LIFT + purple  # Purple looks darker than other hues as light.
+    pixels += np.minimum(swapped - lightness, 1 - most)
     dark = Image.fromarray(np.rint(_PAPER + (_INK - _PAPER) * pixels).astype(np.uint8))
     for left, bottom, right, top in json.loads(figure.info.get("pictures", "[]")):
         box = (left, figure.height - top, right, figure.height - bottom)
