@@ -60,10 +60,6 @@ plots.use_style()
 # One number describes both. We number the colours like the labels, 0 for blue and 1 for orange,
 # and call the chance that an image has its label's colour the **rate** of the shortcut. The source
 # has rate 1. The target has rate 0.5, at which colour says nothing about the label.
-#
-# The rate of a useless shortcut depends on the data, so the book has three scales. It is 0.5 with
-# these two colours, 0.1 with the ten colours of chapter 8, and 0 in the table of chapters 5 and 6,
-# where the rate counts the rows that carry a shortcut at all. A perfect shortcut always has rate 1.
 
 
 # %%
@@ -169,13 +165,14 @@ plots.show_table(
 #
 # ## Which rule does a network learn?
 #
-# The data do not break the tie, so training will. Here is a small **convolutional network** with a
-# standard training loop. It takes a **batch** of 50 images, measures how wrong the network is by
-# the **cross-entropy**, and lets an **optimiser** nudge the weights. It hands back the model after
-# each **epoch**, one pass through the training set. The details will not matter.
+# The data do not break the tie, so training will. We use a small **convolutional network** and a
+# standard training loop. The loop takes a **batch** of 50 images, measures how wrong the network
+# is by the **cross-entropy**, and lets an **optimiser** nudge the weights. It hands back the model
+# after each **epoch**, one pass through the training set. The details will not matter.
 
 
-# %%
+# %% tags=["hide-input"]
+# Build the network: two convolutions and a linear layer.
 def new_network(seed):
     with torch.random.fork_rng(devices=[]):  # leaves torch's global seed as it was
         torch.manual_seed(seed)
@@ -332,9 +329,10 @@ plots.show(
 )
 
 # %% [markdown]
-# This measurement is the central quantity of the book's first half. Write $x'$ for the image $x$
-# with its colour swapped. Among *all* $n$ held-out source images, the share that the model gets
-# right, but would get wrong in the other colour, is
+# This count gives the central quantity of the book's first half. We divide it by the number of
+# *all* held-out images, and not only the right ones, so that it can be added to the error. Write
+# $x'$ for the image $x$ with its colour swapped. Among $n$ held-out source images, the share that
+# the model gets right, but would get wrong in the other colour, is
 #
 # $$
 # c(\theta) = \frac{\#\{x : \theta(x) = f_d(x) \ne \theta(x')\}}{n}. \tag{1.2}
@@ -400,6 +398,7 @@ assert history["target error"].iloc[-1] <= source_error + c
 
 # %% tags=["tolerance-0.03"]
 def swap_ink(X):
+    """Recover each grey digit, and paint it in the other colour."""
     colour = np.array([f_p(x) for x in X])
     full_ink = paint(np.ones((len(X), 1, 1, 1)), colour)
     grey = X[:, [1]] / full_ink[:, [1]]  # both inks hold some green
@@ -467,6 +466,11 @@ plots.show_table(
 # The harm starts well before the shortcut is perfect, and validation would pick the most harmed
 # network. Error $+\,c$, measured on source images alone, gives a warning: it is never below the
 # target error.
+#
+# A word on rates, for later chapters. A perfect shortcut always has rate 1, but the rate of a
+# useless one depends on the data. It is 0.5 with these two colours, and 0.1 with the ten colours
+# of chapter 8. In the table of chapters 5 and 6 it is 0, because there the rate counts the rows
+# that carry a shortcut at all.
 #
 # ## What this shows, and what it does not
 #

@@ -48,7 +48,7 @@ cube = theory.cube_points(3)
 # An input $x = x_1 x_2 x_3$ has three *features*: its shape $x_1$, its size $x_2$ and its colour
 # $x_3$. So `101` has shape 1, size 0 and colour 1. As in chapter 1, the true label $y = f_d(x)$ is
 # the shape, and the shortcut $f_p$ is the colour. Training picks a model $\theta$ from a set of
-# candidates, the *model class* $\Theta$, which the paper calls the hypothesis space. We write the
+# candidates, the **model class** $\Theta$, which the paper calls the hypothesis space. We write the
 # source and the target as lists of equally likely points.
 
 # %%
@@ -83,8 +83,12 @@ assert [x for x in cube if shape(x) == colour(x)] == list(problem.source)
 #
 # ## Active sets
 #
-# Hold some features of $x$ fixed and let the others take any values. If $f$ never changes, the
-# features we held are *sufficient* for $f$ at $x$.
+# Take the input `101`, and ask why the colour rule answers 1. Change the shape, the size or both,
+# and it still answers 1. So the colour alone settles the answer, and that is what we shall mean by
+# saying that the rule looks at the colour.
+#
+# In general, hold some features of $x$ fixed and let the others take any values. If $f$ never
+# changes, the features we held are *sufficient* for $f$ at $x$.
 #
 # <div class="admonition theorem">
 #
@@ -125,7 +129,8 @@ for f in theory.all_functions(3):
 # %%
 either = rule(lambda x1, x2, x3: x2 | x3, name="size OR colour")
 found = {x: active_sets(either, x) for x in ["000", "010", "011"]}
-found
+for x, sets in found.items():
+    print(f"at {x}:", " or ".join(str(set(s)) for s in sets))
 
 # %% tags=["hide-input"]
 # Draw the active sets at three points.
@@ -186,10 +191,14 @@ assert active_sets(either, "010") == ((2,),)
 # therefore follow the words. The main counterexamples of chapters 3 and 4 do not depend on this
 # choice: they stand under both readings.
 #
-# ## Two ways to probe a model
+# ## Two ways to test a model
 #
-# Active sets give us two experiments to run on a model at a point $x$ with label $y$. Write
-# $z_A = x_A$ when $z$ and $x$ agree on the features in $A$.
+# A model answers 1 at `101`, which is right. Did it read the shape? There are two ways to find
+# out. We can keep the shape, change everything else, and see whether the answer holds. Or we can
+# change only the colour, and see whether it breaks.
+#
+# Active sets let us run both tests at any point $x$ with label $y$. Write $z_A = x_A$ when $z$ and
+# $x$ agree on the features in $A$.
 #
 # The first *holds* the active set $A = \mathcal{A}(f, x)$, and asks whether the model ever departs
 # from $f$:
@@ -198,11 +207,11 @@ assert active_sets(either, "010") == ((2,),)
 # d_x(\theta, f) = \max_{z:\ z_A = x_A} |\theta(z) - f(z)|. \tag{2.1}
 # $$
 #
-# When $d_x(\theta, f) = 0$ we say that $\theta$ *follows* $f$ at $x$.
+# When $d_x(\theta, f) = 0$ we say that $\theta$ **follows** $f$ at $x$.
 #
 # The second *changes* the active set of the shortcut, and asks whether the model can be made to
-# miss the label. The *spurious set* $S(x)$ holds every input that agrees with $x$ outside
-# $\mathcal{A}(f_p, x)$, including $x$ itself, and the *worst-case loss* is
+# miss the label. The **spurious set** $S(x)$ holds every input that agrees with $x$ outside
+# $\mathcal{A}(f_p, x)$, including $x$ itself, and the **worst-case loss** is
 #
 # $$
 # r(\theta, x) = \max_{z \in S(x)} |\theta(z) - y|. \tag{2.2}
@@ -239,9 +248,12 @@ assert (r(shape, "101"), r(colour, "101")) == (0, 1)
 #
 # ## A1: the sample represents the source
 #
+# A model that makes no mistakes on ten examples may just have been lucky, and the more models we
+# try, the likelier it is that one of them is. The first assumption says that luck has a limit.
+#
 # The *error* $\varepsilon_s(\theta)$, short for $\varepsilon_{P_s}(\theta)$, is the probability
 # that $\theta$ is wrong on a source input. We see only $\hat\varepsilon_s(\theta)$, its share of
-# mistakes on a sample of $n$ labelled inputs, or *rows*, $x^{(1)}, \dots, x^{(n)}$.
+# mistakes on a sample of $n$ labelled inputs, or **rows**, $x^{(1)}, \dots, x^{(n)}$.
 #
 # <div class="admonition theorem">
 #
@@ -253,26 +265,11 @@ assert (r(shape, "101"), r(colour, "101")) == (0, 1)
 # Here $\delta$ is the risk we accept of an unlucky sample, and $\phi$ is the allowance for luck.
 # The paper gives two standard versions of $\phi$ ([Bousquet and others](../book/bibliography.md)
 # derive them). Both need rows drawn independently from one distribution, and a class fixed in
-# advance. If $\Theta$ is finite,
+# advance. The first is for a finite class:
 #
 # $$
 # \phi = \sqrt{\frac{\ln|\Theta| + \ln(1/\delta)}{2n}}. \tag{2.3}
 # $$
-#
-# For any class, let the *loss* $\ell_i(\theta)$, from 0 to 1, score the model's mistake on row $i$:
-#
-# $$
-# \phi = 2\mathcal{R} + \sqrt{\frac{\ln(1/\delta)}{2n}}, \tag{2.4}
-# $$
-#
-# $$
-# \mathcal{R} = \mathbb{E} \max_{\theta \in \Theta} \frac1n \sum_{i=1}^n \sigma_i \ell_i(\theta).
-# $$
-#
-# The *Rademacher complexity* $\mathcal{R}$ measures how well the losses can line up with random
-# signs $\sigma_i = \pm 1$. It is an average over all samples. If we measure it on the one sample
-# that we have, that value may be unlucky too, and it counts twice. The last term then grows to
-# $3\sqrt{\ln(2/\delta) / (2n)}$.
 #
 # Let $\Theta$ be all 256 functions and the source be the whole cube. Independent rows satisfy A1.
 # To break it, draw a few rows and copy each many times, as when a data set is made of neighbouring
@@ -318,7 +315,30 @@ plots.show(
 # samples. With copied rows it usually does, because $n$ overstates how much we have seen. A1 is
 # about how the rows were collected, so unlike the other four, code cannot check it.
 #
-# Here are both versions of $\phi$ for one independent sample.
+# ### When there are too many models to count
+#
+# A network with real weights can be infinitely many models, and then (2.3) says nothing. The
+# second version asks instead how well the class can fit noise. Toss a coin for each row, and look
+# for a model that errs on the heads and is right on the tails. If the class usually holds one,
+# then a good score on the sample means little.
+#
+# Let $\sigma_i = \pm 1$ be the coin of row $i$, and let the *loss* $\ell_i(\theta)$, from 0 to 1,
+# score the model's mistake there. The **Rademacher complexity** is
+#
+# $$
+# \mathcal{R} = \mathbb{E} \max_{\theta \in \Theta} \frac1n \sum_{i=1}^n \sigma_i \ell_i(\theta),
+# $$
+#
+# and the allowance for any class is
+#
+# $$
+# \phi = 2\mathcal{R} + \sqrt{\frac{\ln(1/\delta)}{2n}}. \tag{2.4}
+# $$
+#
+# The expectation runs over the coins and over all samples. In practice we measure $\mathcal{R}$ on
+# the one sample that we have. That value may be unlucky too, and allowing for this raises the last
+# term to $3\sqrt{\ln(2/\delta) / (2n)}$. Here are both versions of $\phi$ for one independent
+# sample.
 
 # %%
 sample = rng.integers(8, size=n)
@@ -331,8 +351,7 @@ print(f"finite class: {phi:.3f}, Rademacher: {measured_phi:.3f}")
 assert phi < measured_phi
 
 # %% [markdown]
-# For a class this small, counting the models gives the smaller allowance. The Rademacher version
-# earns its place when there are too many models to count.
+# For a class this small, counting the models gives the smaller allowance.
 #
 # ## A2: a shortcut exists
 #
@@ -483,7 +502,7 @@ assert allowed < len(singles) / 4
 # </div>
 #
 # In the paper's example, if the target has sketches of dolphins then the source must have photos of
-# dolphins. Let the label be 1 when exactly one of $x_1$ and $x_2$ is 1, their *exclusive-or*
+# dolphins. Let the label be 1 when exactly one of $x_1$ and $x_2$ is 1, their **exclusive-or**
 # $x_1 \oplus x_2$. There are now four kinds of object. A source with all four satisfies A5, and a
 # source with two breaks it.
 

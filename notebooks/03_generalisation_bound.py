@@ -82,11 +82,11 @@ plots.show(
 # of $n$ rows, and write no hat. Its value in the whole population is $\bar c(\theta)$.
 #
 # $$
-# c(\theta) = \frac1n \sum_{i=1}^n \mathbb{1}[\theta(x^{(i)}) = y^{(i)}]\; r(\theta, x^{(i)}),
+# c(\theta) = \frac1n \sum_{i=1}^n \mathbf{1}[\theta(x^{(i)}) = y^{(i)}]\; r(\theta, x^{(i)}),
 # \tag{3.1}
 # $$
 #
-# where $\mathbb{1}[\cdot]$ is 1 when its condition holds and 0 otherwise, and the worst-case loss
+# where $\mathbf{1}[\cdot]$ is 1 when its condition holds and 0 otherwise, and the worst-case loss
 # $r(\theta, x)$ is 1 when the model misses the label somewhere in the spurious set $S(x)$.
 
 
@@ -134,9 +134,11 @@ assert (problem.terms(mixed).source_error, c(mixed)) == (0, 0.5)
 #
 # ## Lemma B.1
 #
-# The proof starts from a lemma, which says that a model departs from the desired function exactly
-# when a spurious change can flip it. The paper states it for any two labelling functions; we call
-# them $f_d$ and $f_p$, as its proof of the theorem does.
+# The proof starts from a lemma about chapter 2's two tests. The first, $d$, keeps the features
+# that the true rule needs and changes all the others. The second, $r$, changes only those that the
+# shortcut needs. The lemma says that a model fails one test exactly when it fails the other. The
+# paper states it for any two labelling functions; we call them $f_d$ and $f_p$, as its proof of
+# the theorem does.
 #
 # <div class="admonition theorem">
 #
@@ -208,9 +210,10 @@ assert replace(redundant, spurious_features=[3]).worst_loss(either, "111") == 0
 # set, $\{3\}$, gives the same result by symmetry.
 #
 # Chapter 2 read "active set" by the paper's words, and not by its equation (3). That choice plays
-# no part here. At `111` and at `000` the formula gives the same sets as the words. Elsewhere it
-# gives $f_p$ the same set or a smaller one, which cannot break A3, and A4 holds because each model
-# that is ever right is $f_d$ or $f_p$ itself.
+# no part here. At `111` the formula gives the same active sets as the words, so $d$ and $r$ are
+# the same. The assumptions survive too. The formula still gives $f_d$ the set $\{1\}$, and gives
+# $f_p$ no more than $\{2, 3\}$, so A3 holds. And A4 holds because each model that is ever right is
+# $f_d$ or $f_p$ itself.
 #
 # <div class="admonition theorem">
 #
@@ -319,8 +322,8 @@ for case, model, errors in (redundant, either, (0, 1)), (rare, never, (0.25, 0.7
 # </div>
 #
 # So $\tau = 0$ when the target can be made by drawing from the source and changing only spurious
-# features, in any way at all. If the same features are spurious everywhere, $\tau$ is the *total
-# variation distance* between the two distributions of the core features: the largest difference in
+# features, in any way at all. If the same features are spurious everywhere, $\tau$ is the **total
+# variation distance** between the two distributions of the core features: the largest difference in
 # the probability that they give to any event. That is because the weight which the two
 # distributions have in common can be paired, and the rest cannot.
 #
@@ -344,7 +347,10 @@ for case, model, errors in (redundant, either, (0, 1)), (rare, never, (0.25, 0.7
 # Otherwise the loss is at most 1. Either way,
 #
 # $$
-# |\theta(X') - f_d(X')| \le r(\theta, X) + \mathbb{1}[X' \notin S(X)].
+# \begin{aligned}
+# &|\theta(X') - f_d(X')| \\
+# &\quad \le r(\theta, X) + \mathbf{1}[X' \notin S(X)].
+# \end{aligned}
 # $$
 #
 # Take expectations and choose the best pairing:
@@ -358,15 +364,17 @@ for case, model, errors in (redundant, either, (0, 1)), (rare, never, (0.25, 0.7
 # any of them is at most $\delta$. Otherwise every model has
 #
 # $$
-# \mathbb{E}\, r(\theta, X) \le \frac1n \sum_{i=1}^n r(\theta, x^{(i)}) + \phi
-# = \hat\varepsilon_s(\theta) + c(\theta) + \phi,
+# \begin{aligned}
+# \mathbb{E}\, r(\theta, X) &\le \frac1n \sum_{i=1}^n r(\theta, x^{(i)}) + \phi \\
+# &= \hat\varepsilon_s(\theta) + c(\theta) + \phi,
+# \end{aligned}
 # $$
 #
 # by equation (3.2). This event does not involve the target, so it serves all targets at once. ∎
 #
-# The proof needs neither the lemma, nor A4, nor a perfect shortcut. It also allows noisy labels, if
-# a pair must share its label too. We pay $\phi$ only once, because error and $c$ together are one
-# mean. Two other forms of $\phi$ are useful:
+# The proof needs neither the lemma, nor A4, nor a perfect shortcut. It also allows noisy labels,
+# if a pair must share its label too. We pay $\phi$ only once, because error and $c$ together are
+# one mean. Two other forms of $\phi$ are useful:
 #
 # - For **one trained model**, score it on held-out rows and put $|\Theta| = 1$.
 # - For an **infinite class**, use the Rademacher form (2.4) in the second step. Its complexity must
@@ -377,7 +385,7 @@ for case, model, errors in (redundant, either, (0, 1)), (rare, never, (0.25, 0.7
 # error + c among all 256 models.
 
 # %%
-cases = {"first picture": problem, "redundant cues": redundant, "rare shape": rare}
+cases = {"Figure 3.1": problem, "redundant cues": redundant, "rare shape": rare}
 excess = {}
 for name, case in cases.items():
     every = map(case.terms, theory.all_functions(3))
@@ -390,7 +398,8 @@ assert all(excess[name] == case.core_shift() for name, case in cases.items())
 assert rare.core_shift() == 0.5
 
 # %% [markdown]
-# In each case some model attains $\tau$, so no smaller term can serve every model.
+# In each case some model attains $\tau$, so no smaller term can serve every model. Exercise 3.2
+# builds such a model whenever the same features are spurious everywhere.
 #
 # ## A simulation that could fail
 #
@@ -437,9 +446,9 @@ assert hard.core_shift() == 0
 assert np.array_equal(target_error, worst.mean(axis=1))
 
 # %% [markdown]
-# We draw 2,000 source samples of each size. The *headroom* of a sample is the smallest value of
-# bound − target error over the class, so the bound holds for every model unless the headroom is
-# negative. We also try three weakened bounds.
+# We draw 2,000 source samples at each of four sizes. For each sample, we find the model whose
+# bound lies least above its target error, and call that gap the **headroom**. So the bound holds
+# for every model unless the headroom is negative. We also try three weakened bounds.
 
 # %%
 delta, repeats, sizes = 0.05, 2000, [25, 100, 400, 1600]

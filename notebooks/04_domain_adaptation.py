@@ -3,7 +3,7 @@
 #
 # Chapter 3 bounded the target error by asking what the spurious features *could* do to a model. Now
 # suppose that you also have some unlabelled target data. You could ask instead how different the
-# two domains *look*. That is the classical approach of *domain adaptation*. Which question gives
+# two domains *look*. That is the classical approach of **domain adaptation**. Which question gives
 # the tighter bound?
 #
 # We prove the classical bound, study the paper's Theorem 3.2, which compares the two, and finish
@@ -46,7 +46,7 @@ cube = theory.cube_points(3)
 # ## Measuring a shift without labels
 #
 # As before, the label is the shape $x_1$ and the shortcut is the colour $x_3$. They agree in the
-# source and are independent in the target. The class holds three models and their *complements*,
+# source and are independent in the target. The class holds three models and their **complements**,
 # which give the opposite answers. Chapter 3's mixed model reads the shape of large objects and the
 # colour of small ones.
 
@@ -83,8 +83,9 @@ plots.show(
 # %% [markdown]
 # The shape model and the colour model never disagree on the source, but they disagree on half of
 # the target. (The corners show the shape.) We see this without labels, and it warns us that
-# agreeing on the source does not mean agreeing on the target. The *divergence* is the loudest such
-# warning in the class. With $P_s$ and $P_t$ for probabilities under the source and the target,
+# agreeing on the source does not mean agreeing on the target. The **divergence** is the loudest
+# such warning in the class. With $P_s$ and $P_t$ for probabilities under the source and the
+# target,
 #
 # $$
 # D_\Theta = \max_{\theta, \theta' \in \Theta}
@@ -112,7 +113,7 @@ assert divergence == problem.divergence() == 0.5
 # %% [markdown]
 # ## Ben-David's bound
 #
-# Another term is needed, in case no model suits both domains. The *joint error* is
+# Another term is needed, in case no model suits both domains. The **joint error** is
 # $\lambda = \min_{\theta \in \Theta} \big(\varepsilon_s(\theta) + \varepsilon_t(\theta)\big)$. It
 # is 0 when $f_d \in \Theta$, but in general it cannot be measured without target labels.
 #
@@ -164,7 +165,7 @@ assert divergence == problem.divergence() == 0.5
 # (4.1) on the samples. This has the form of the paper's equation (7), with a sampling term larger
 # than the single $\phi$ of chapter 3.
 #
-# Ben-David and others allow an infinite class of *VC dimension* $v$, the largest number of points
+# Ben-David and others allow an infinite class of **VC dimension** $v$, the largest number of points
 # that it can label in every possible way. With $m$ unlabelled rows from each domain, their Theorem
 # 2 keeps the true source error, and reads
 #
@@ -177,20 +178,23 @@ assert divergence == problem.divergence() == 0.5
 #
 # ### The paper's form of the divergence
 #
-# Think of $g = \mathbb{1}[\theta \ne \theta']$ as a *domain classifier*: 1 means "source" and 0
+# Think of $g = \mathbf{1}[\theta \ne \theta']$ as a **domain classifier**: 1 means "source" and 0
 # "target". The paper's equation (8) is
 #
 # $$
-# 1 - \min_g \big( P_s(g = 0) + P_t(g = 1) \big)
-# = \max_{\theta, \theta' \in \Theta}
-# \big( P_s(\theta \ne \theta') - P_t(\theta \ne \theta') \big). \tag{4.3}
+# \begin{aligned}
+# &1 - \min_g \big( P_s(g = 0) + P_t(g = 1) \big) \\
+# &= \max_{\theta, \theta' \in \Theta}
+# \big( P_s(\theta \ne \theta') - P_t(\theta \ne \theta') \big).
+# \end{aligned}
+# \tag{4.3}
 # $$
 #
-# The left side is 1 − 2 × the *balanced error* of the best domain classifier, the mean of its error
-# rates on the two domains. This is why a divergence is estimated by training a classifier to tell
-# the domains apart.
+# The first line is 1 − 2 × the **balanced error** of the best domain classifier, the mean of its
+# error rates on the two domains. This is why a divergence is estimated by training a classifier to
+# tell the domains apart.
 #
-# The right side is equation (4.1) without the absolute value. If $\Theta$ holds the complement of
+# The second line is equation (4.1) without the absolute value. If $\Theta$ holds the complement of
 # each of its models, the two are equal, because replacing $\theta'$ by its complement flips the
 # sign. Otherwise the one-sided form can be too small for Ben-David's bound.
 
@@ -216,28 +220,29 @@ assert terms.target_error == bare.divergence() == 0.5
 #
 # Equation (4.2) suggests a remedy, and much of domain adaptation follows it: give the model only
 # features that have the same distribution in both domains, so that $D_\Theta = 0$. Such features
-# are an **invariant representation**. Let us try the colour, on a target whose colours are all
-# reversed. Half of the objects have colour 1, there as in the source.
+# are an **invariant representation**. Take a target whose colours are all reversed. Half of its
+# objects have colour 1, just as in the source, so the colour is such a feature. Let the models see
+# nothing else.
 
 # %%
 reversed_colours = [x[:2] + str(1 - int(x[2])) for x in source]
 invariant = replace(
     problem, target=reversed_colours, models=[colour, colour.complement()]
 )
-print(f"D = {invariant.divergence()}, λ = {invariant.joint_error()}")
-invariant.terms(colour)
+terms = invariant.terms(colour)
+print(f"source error {terms.source_error}, target error {terms.target_error}")
+print(f"D = {invariant.divergence()}, λ = {invariant.joint_error()}, c = {terms.c}")
 
 # %% tags=["hide-cell"]
 # Check: an invariant feature, no source error, and the worst possible target error.
-terms = invariant.terms(colour)
 assert (invariant.divergence(), invariant.joint_error()) == (0, 1)
 assert (terms.source_error, terms.c, terms.target_error) == (0, 1, 1)
 
 # %% [markdown]
 # The domains now look alike and the source error is 0, but the model is wrong on the whole target.
-# (The next section explains the table's $q$ and $R$.) The trouble has only moved into $\lambda$,
-# the one term that we cannot measure. [Zhao and others](../book/bibliography.md) made this point:
-# invariance is not enough, because the two domains may label the same features differently.
+# The trouble has only moved into $\lambda$, the one term that we cannot measure. [Zhao and
+# others](../book/bibliography.md) made this point: invariance is not enough, because the two
+# domains may label the same features differently.
 #
 # The paper's section 2 replies that people label an object alike wherever it appears, so one $f_d$
 # always serves both domains. Both are right. The label is one function of the *input*, but two
@@ -257,8 +262,8 @@ assert (terms.source_error, terms.c, terms.target_error) == (0, 1, 1)
 # | right, but a spurious change can flip it | $c(\theta)$ | $q(\theta)$ |
 # | right after every spurious change | $R_s$ | $R_t$ |
 #
-# So $q$ is $c$ computed on the target, and needs target labels. We call $R_s$ and $R_t$ the *robust
-# accuracies*. Each column adds up to 1.
+# So $q$ is $c$ computed on the target, and needs target labels. We call $R_s$ and $R_t$ the
+# **robust accuracies**. Each column adds up to 1.
 #
 # <div class="admonition theorem">
 #
@@ -300,27 +305,26 @@ print(*(check(uneven) for check in checks), "D =", uneven.divergence())
 uneven.terms(either)
 
 # %% tags=["hide-input"]
-# Draw the spurious sets of both samples.
+# Draw the model on the spurious sets of both points.
 figure = plots.plot_cubes(
     *(
         plots.CubePanel(
             either,
-            f"the model on the {name}",
-            shade=[z for x in points for z in uneven.spurious_set(x)],
-            ring=points,
+            title,
+            shade=uneven.spurious_set(x),
+            ring=[x],
         )
-        for name, points in [("source", uneven.source), ("target", uneven.target)]
+        for x, title in [("000", "only in the source"), ("111", "in both samples")]
     ),
-    shade="spurious sets",
-    ring="point of the sample",
+    shade="spurious set S(x)",
+    ring="x",
 )
 plots.show(
     figure,
-    "The source has the points 000 and 111. The spurious set of 000 is the left face, on "
-    "which the model takes both values. The target has 111 twice, and the model is "
-    "constant on its spurious set.",
-    caption="Figure 4.2. A5 holds, but the point that can be flipped is missing from "
-    "the target.",
+    "Two cubes of the OR model. The spurious set of 000 is the left face, on which the "
+    "model takes both values. That of 111 is one edge, on which it is constant.",
+    caption="Figure 4.2. The model can be flipped at the point on the left, but not at "
+    "the one on the right. The target holds only the second, which A5 allows.",
 )
 terms = uneven.terms(either)
 assert all(check(uneven) for check in checks)
@@ -341,9 +345,10 @@ assert (terms.c, uneven.divergence(), terms.q) == (0.5, 0, 0)
 # $$
 #
 # This is true, but it says nothing about $c$. Each column of the table adds up to 1, so
-# $c - q - (R_t - R_s) = \varepsilon_t - \varepsilon_s$, whatever the spurious sets are. Equation
-# (4.4) is only $\varepsilon_t - \varepsilon_s \le D_\Theta$, Ben-David's bound in other symbols. To
-# learn something about $c$, we need a reason for $R_t - R_s$ to be small.
+# $c - q - (R_t - R_s) = \varepsilon_t - \varepsilon_s$, whatever the spurious sets are. So
+# equation (4.4) says only that $\varepsilon_t - \varepsilon_s \le D_\Theta$, which is Ben-David's
+# bound with $\lambda = 0$. To learn something about $c$, we need a reason for $R_t - R_s$ to be
+# small.
 #
 # <div class="admonition theorem">
 #
@@ -378,8 +383,9 @@ assert (terms.c, uneven.divergence(), terms.q) == (0.5, 0, 0)
 # neither. Only the remaining share $\tau$ of pairs can make $R_t$ differ from $R_s$. ∎
 #
 # The proof needs neither A2, A4 nor A5, but it does need fixed features (exercise 4.3). How close
-# does it come to failing? We try all 256 models, each in the smallest class allowed, where
-# $D_\Theta$ is smallest.
+# does it come to failing? We try all 256 models, and print the least *headroom*: the right side
+# minus the left. Each model gets the smallest class that the theorem allows, since that makes
+# $D_\Theta$ smallest.
 
 # %%
 named = replace(uneven, spurious_features=[2, 3])
@@ -612,23 +618,32 @@ assert (case.core_shift(), t.source_robust_accuracy, t.target_robust_accuracy) =
 #
 # $D_\Theta$ is one number for the whole class, so adding it changes no choice. Error + $c$ wins,
 # because one row teaches it the label of a whole spurious set, where the source error learns one
-# corner. With the wrong feature named, or with half of the core values unseen, error + $c$ can be 0
-# while the target error is large. In both cases the target is out of reach of the spurious sets,
-# and $\tau$ is large.
+# corner. With the wrong feature named, or with no large objects in the source, the chosen model
+# still has an error + $c$ of 0, but it errs on the target. In both cases much of the target is out
+# of reach of the spurious sets, and the core shift $\tau$ accounts for the gap. The cell below
+# prints all three cases.
 #
 # </details>
 
 # %% tags=["hide-cell"]
-# A start on steps 1 and 2, with 30 repeats.
+# A start on steps 1, 2 and 4: the mean target error of the chosen model.
 rng, functions = np.random.default_rng(0), theory.all_functions(3)
 wrong = np.array([[f(x) != shape(x) for x in cube] for f in functions])
-worst = np.array([[problem.worst_loss(f, x) for x in cube] for f in functions])
-chances = np.array([0.9 if shape(x) == colour(x) else 0.1 for x in cube]) / 4
-scores = {"source error": [], "error + c": []}
-for _ in range(30):
-    counts, ties = rng.multinomial(20, chances), rng.random(len(functions))
-    for name, losses in zip(scores, [wrong, worst], strict=True):
-        scores[name].append(wrong[np.argmin(losses @ counts + ties)].mean())
-for name, errors in scores.items():
-    print(f"chosen by {name}: mean target error {np.mean(errors):.3f}")
-assert np.mean(scores["error + c"]) < np.mean(scores["source error"]) - 0.1
+all_sizes = np.array([0.9 if shape(x) == colour(x) else 0.1 for x in cube]) / 4
+only_small = 2 * all_sizes * [x[1] == "0" for x in cube]
+cases = {
+    "colour named": (3, all_sizes),
+    "size named": (2, all_sizes),
+    "small objects only": (3, only_small),
+}
+chosen = pd.DataFrame()
+for name, (feature, chances) in cases.items():
+    case = replace(problem, spurious_features=[feature])
+    worst = np.array([[case.worst_loss(f, x) for x in cube] for f in functions])
+    counts, ties = rng.multinomial(20, chances, 200), rng.random((200, len(functions)))
+    assert (counts @ worst.T).min(axis=1).max() == 0
+    for by, losses in {"by source error": wrong, "by error + c": worst}.items():
+        chosen.loc[name, by] = wrong[np.argmin(counts @ losses.T + ties, axis=1)].mean()
+assert chosen.loc["colour named", "by source error"] > 0.1
+assert (chosen["by error + c"] > 0.05).tolist() == [False, True, True]
+plots.show_table(chosen, mark=["by error + c"])
