@@ -155,20 +155,23 @@ def trained(method, data=training):
 # %% [markdown]
 # ## From the bound to minimum supervision
 #
-# Without $S(x)$ we cannot minimise $c$. The paper's way out is to minimise something larger, which
-# does not require us to say which rule is the shortcut. Suppose that the data hold two rules, $f_d$
-# and $f_p$, and probe the model on the features of *both*. Write $r_p$ for row $i$'s worst-case
-# loss of chapter 2, when the shortcut's features change, and $r_d$ for the same when the desired
-# rule's do. By (3.2) the mean of $r_p$ is error + $c$, and $r_d \ge 0$. So the paper's equation
-# (16) follows:
+# Without $S(x)$ we cannot minimise $c$. Suppose that we have found two rules that fit the data,
+# one that reads the shape and one that reads the colour, but nobody tells us which is the
+# shortcut. We could play safe, and ask the model to stay right when the colour changes *and* when
+# the shape changes. One of these two demands is the one that we want.
+#
+# That is the paper's way out. For a row, write $r_p$ for the worst-case loss of chapter 2: it is 1
+# if the model can be made wrong by changing the features of the shortcut $f_p$. Write $r_d$ for
+# the same with the features of the desired rule $f_d$. By (3.2) the mean of $r_p$ over the rows is
+# error + $c$, and $r_d$ is never negative. So the paper's equation (16) follows:
 #
 # $$
 # c(\theta) \le \frac1n \sum_i r_p \le \frac1n \sum_i (r_p + r_d). \tag{6.3}
 # $$
 #
-# The last sum treats the two rules alike. It asks for a model that stays right when either group
-# of features is taken away, and so must have learnt both. That has a price. Here it is for the
-# shapes and colours of chapter 2.
+# The last sum treats the two rules alike, so we can minimise it without knowing which is which. It
+# asks for a model that stays right when either group of features is taken away, and so must have
+# learnt both. But it also asks too much. Here is the sum for the shapes and colours of chapter 2.
 
 
 # %%
@@ -192,9 +195,9 @@ assert total[shape] == total[colour] == min(total.values()) == 1
 # %% [markdown]
 # The desired rule scores no better than the shortcut, because $r_d$ punishes a model for noticing
 # that the shape has changed. No model gets below 1: an object with one class's shape and the
-# other's colour is asked to have both labels. So (6.3) is a motive and not a guarantee. With a
-# smooth loss the best answer on such objects is to hedge, which at least makes the model attend to
-# both features.
+# other's colour is asked to have both labels. So (6.3) is a motive and not a guarantee. With the
+# cross-entropy as its loss, a model does best on such an object by giving both labels an even
+# chance. To do that it must at least look at both features.
 #
 # Three approximations turn (6.3) into an algorithm.
 #
@@ -234,9 +237,6 @@ class OurMS(train.Method):
 
 
 # %% [markdown]
-# The package's version, which also copes with images and with layers such as dropout and batch
-# norm, should pick the same features and train about as well.
-#
 # MS both adds noise and aims it. To learn which matters, we add a **control** that the paper lacks.
 # It resamples just as many features, but picks them at random.
 
@@ -245,6 +245,10 @@ ms = train.MinimumSupervision(fraction=0.25, fill="normal", share=0.5)
 control = train.RandomFeatures(fraction=0.25, fill="normal", share=0.5)
 methods = {"vanilla": train.Vanilla(), "MS": ms, "random features": control} | informed
 networks = {name: trained(method) for name, method in methods.items()}
+
+# %% [markdown]
+# The package's MS also copes with images, and with layers such as dropout and batch norm. Here it
+# should pick the same features as our few lines, and train about as well.
 
 # %% tags=["tolerance-0.08"]
 x, y = map(torch.from_numpy, source)
@@ -299,8 +303,9 @@ plots.show(
 # leans on core columns, and MS scrambles those too. It keeps the old label, which may
 # now be wrong. So MS should help at high rates, and may hurt at low ones.
 #
-# Now score the six models of rate 1. The audit brackets error + $c$ between what an attack reaches
-# and what a verifier proves.
+# Now score the six models of rate 1. As in chapter 5, the audit brackets error + $c$ between what
+# an attack reaches and what a verifier proves. With `time_limit=0` it runs only its quick stages,
+# so the two need not meet.
 
 # %%
 live = pd.DataFrame(
@@ -333,9 +338,11 @@ plots.show_table(
 # ## The paper's experiment in full
 #
 # The paper's Figure 3 gives each method four bars: source error, target error, error + $c$ and
-# error + $D_\Theta$. We draw it from a [recorded run](../book/long-runs.md),
-# `python -m spurious_utils run train-synthetic`, with both kinds of label, three rates and five
-# seeds. We fixed these rules before it ran, after trials that did look at target errors.
+# error + $D_\Theta$. The last two are the rival estimates of the target error from chapter 4,
+# where the divergence $D_\Theta$ measures how different the two domains look. We draw the bars
+# from a [recorded run](../book/long-runs.md), `python -m spurious_utils run train-synthetic`, with
+# both kinds of label, three rates and five seeds. We fixed these rules before it ran, after trials
+# that did look at target errors.
 #
 # - **Equal tuning.** Every method gets three candidates. MS and the control try $\rho$ = 0.1, 0.25
 #   and 0.5. The others try a weight decay, a penalty on large weights, of 0, 0.001 and 0.01.
@@ -346,10 +353,11 @@ plots.show_table(
 # The informed remedies overwrite the only columns that the rate changes. So each of their networks
 # is trained once and scored at all three rates, and its three results are not independent.
 #
-# The choice matters: with weight decay, adversarial training often ends up predicting one class.
-# `fit` warns of such a collapse, and no chosen model has one.
+# Choosing among the candidates matters: with weight decay, adversarial training often ends up
+# predicting one class. `fit` warns of such a collapse, and no chosen model has one.
 #
-# Like the paper, we show MS at every $\rho$, and leave $\phi$ and $\lambda$ out of the two sums.
+# Like the paper, we show MS at every $\rho$, and leave the allowance $\phi$ and the joint error
+# $\lambda$ out of the two sums.
 
 # %%
 models = load_result("train-synthetic").tables["models"]
@@ -426,8 +434,8 @@ plots.show(
     "Paired differences from vanilla in six settings. The three informed remedies lie "
     "left of zero everywhere. MS lies left of zero at rate 1, and right of it for weak "
     "shortcuts with noise-free labels.",
-    caption="Figure 6.4. Informed remedies always help. MS helps only when the shortcut"
-    " is perfect.",
+    caption="Figure 6.4. The informed remedies help in all six settings. MS clearly "
+    "helps only when the shortcut is perfect. Each panel has its own scale.",
 )
 
 # %% [markdown]
@@ -437,7 +445,7 @@ plots.show(
 #
 # Perhaps we chose $\rho$ badly, since source rows cannot reveal a shortcut. So let every method
 # cheat, and choose its candidate on labelled *target* rows. The table gives MS minus vanilla under
-# both rules. The clear differences stay the same.
+# both rules. The same five differences are clear under both.
 
 # %% tags=["hide-input"]
 # Tabulate MS minus vanilla under both rules.
@@ -460,13 +468,13 @@ for table in ms_gaps.values():
         "noise-free, rate 0.9",
     }
 assert (gaps.loc[(slice(None), list(informed)), "high"] < 0).all()
-both = pd.concat(ms_gaps, axis=1)
+both = 100 * pd.concat(ms_gaps, axis=1)
 part = {key: both.xs(key, axis=1, level=1) for key in ["difference", "low", "high"]}
-margin = (part["high"] - part["difference"]).map(" ± {:.3f}".format)
+margin = (part["high"] - part["difference"]).map("\xa0±\xa0{:.1f}".format)
 plots.show_table(
-    part["difference"].map("{:+.3f}".format) + margin,
-    caption="Table 6.2. The target error of MS minus vanilla's, with 95% intervals. "
-    "Choosing on the target does not rescue MS. Clear differences are bold.",
+    part["difference"].map("{:+.1f}".format).replace("-", "−", regex=True) + margin,
+    caption="Table 6.2. The target error of MS minus vanilla's, in points, with 95% "
+    "intervals. Choosing on the target does not rescue MS. Clear differences are bold.",
     mark=part["low"] * part["high"] > 0,
 )
 
@@ -507,8 +515,8 @@ plots.show(
     "Four heat maps over the rate and the fraction. Against vanilla, MS is better at "
     "rate 1 and worse at rate 0.5. Against the control it is better at rate 1, and "
     "worse at rate 0.5 unless the fraction is large.",
-    caption="Figure 6.5. MS wins at the highest rate and loses at the lowest. A star "
-    "marks a clear difference.",
+    caption="Figure 6.5. Against plain training (top), MS wins at the highest rate and "
+    "loses at the lowest. A star marks a clear difference.",
 )
 
 for table in maps.values():
@@ -518,10 +526,10 @@ assert (maps["vanilla"].xs(0.5, level="rate")["low"] > 0).all()
 
 # %% [markdown]
 # Against plain training, MS wins at rate 1 and loses at rate 0.5, at each of the three values of
-# $\rho$ that we tried. At rate 1 plain training has no reason to learn the core. MS gives it one,
-# and beats the control, so the gradient earns its place. At rate 0.5 the rows without a shortcut
-# already supply that reason, and MS damages the features that we want learnt. With a small $\rho$
-# it then does more harm than random resampling.
+# $\rho$ that we tried. At rate 1 plain training has no reason to learn the core. MS gives it one.
+# It also beats the control there, so aiming by the gradient does more than noise alone. At rate
+# 0.5 the rows without a shortcut already supply that reason, and MS damages the features that we
+# want learnt. With a small $\rho$ it then does more harm than random resampling.
 #
 # ## Turn the shortcut up
 #

@@ -91,7 +91,8 @@ attacked = fgsm(surrogate, X, y, budget=0.25)
 print(f"Error on the same digits, attacked: {error(surrogate, attacked, y):.2f}")
 
 # %% [markdown]
-# No pixel moved far, but hundreds of small pushes all point the same way, and they add up.
+# No pixel moved by more than a quarter of its range, but hundreds of small pushes all point the
+# same way, and they add up.
 #
 # ## Five attacks, five targets
 #
@@ -168,8 +169,8 @@ assert (success["all"].drop("single pixel") > 0.1).all()
 assert success.loc["salt and pepper", "ones"] > success.loc["salt and pepper", "zeros"]
 
 # %% [markdown]
-# Salt and pepper works mostly on ones: a 0 has more ink than a 1, and the specks add ink. Where it
-# finds nothing within its budget, the image stays clean.
+# Salt and pepper works mostly on ones, probably because a 0 has more ink than a 1, and the specks
+# add ink. Where it finds nothing within its budget, the image stays clean.
 #
 # ## Where is the shortcut?
 #
@@ -186,9 +187,10 @@ assert success.loc["salt and pepper", "ones"] > success.loc["salt and pepper", "
 # f_p = 1 - f_{\text{adv}}. \tag{7.2}
 # $$
 #
-# It says no more, so here is our reading. Look only at the faint pattern, and let
-# $f_{\text{adv}}(x)$ be the class towards which an attack would push it. With two classes, the
-# other one, $1 - f_{\text{adv}}(x)$, is the class that the pattern stands for now.
+# It says no more, so here is our reading. An attack on a clean 1 pushes it towards 0, by wiping
+# out the pattern that stands for 1. So we can read the pattern from the direction of the attack.
+# Let $f_{\text{adv}}(x)$ be the class towards which an attack would push the pattern of $x$. The
+# other class, $1 - f_{\text{adv}}(x)$, is the one that the pattern stands for now.
 #
 # | Image | Shape, $f_d$ | Attack pushes to, $f_{\text{adv}}$ | Pattern, $f_p$ |
 # |---|--:|--:|--:|
@@ -230,9 +232,9 @@ assert pupils.loc["its training images"].min() > 0.95
 assert 0.35 < pupils.loc["clean digits"].mean() < 0.7
 
 # %% [markdown]
-# On photographs, they found such patterns highly predictive. With our digits and this one-step
-# attack, we do not. So (7.2) is a way of looking at the experiment, and not something that we have
-# confirmed.
+# On photographs, Ilyas and colleagues found such patterns highly predictive. With our digits and
+# this one-step attack, we do not. So (7.2) is a way of looking at the experiment, and not
+# something that we have confirmed.
 #
 # Luckily we can measure $c$ without it. Assumption A3, that the shortcut and the true rule use
 # different features, cannot hold here anyway, since any pixel may change. The repaired Theorem 3.1
@@ -319,7 +321,7 @@ for name, model in networks.items():
 plots.show_table(
     live,
     caption=f"Table 7.3. Errors under {ATTACK}, and two estimates of the target error. "
-    "Compare the columns: an attack aimed at the model does more than a transferred one.",
+    "An attack that is aimed at the model (bold) does more harm than a transferred one.",
     formats=".2f",
     mark=["error + c"],
 )
@@ -329,7 +331,7 @@ plots.show_table(
 if ATTACK == "FGSM":
     found = live["error + c"]
     assert found["adversarial"] < 0.6 * found.drop("adversarial").min()
-    assert 0.1 < live.loc["vanilla", "target"] < found["vanilla"]
+    assert live.loc["vanilla", "target"] > 0.1 and (live["target"] < found).all()
     assert live["source"].max() <= 0.03 and distance > 0.85
 
 # %% [markdown]
@@ -487,12 +489,12 @@ assert ((versus_control["low"] < 0) & (versus_control["high"] > 0)).all()
 #
 # - *MS beats plain training.* This is **inconclusive**. Its gain is clear under one attack of the
 #   four that work, and it never clearly beats resampling random pixels.
-# - *MS may be inferior to methods that know the attack.* It is clearly behind adversarial training
-#   under C&W and FGSM. It is never clearly behind augmentation: a random point in a ball of 784
-#   dimensions is rarely a harmful one.
-# - *Error + $c$ is often closer to the target error than error + $D_\Theta$.* As measured, it is
-#   closer under four attacks of five, one of which fools nothing. But our error + $c$ is a lower
-#   bound, which a stronger attack could raise.
+# - *MS may be inferior to methods that know the attack.* This **holds**. It is clearly behind
+#   adversarial training under C&W and FGSM. It is never clearly behind augmentation, perhaps
+#   because a random point in a ball of 784 dimensions is rarely a harmful one.
+# - *Error + $c$ is often closer to the target error than error + $D_\Theta$.* This **holds** as
+#   the paper measures it: error + $c$ is closer under four attacks of five, one of which fools
+#   nothing. But our error + $c$ is a lower bound, which a stronger attack could raise.
 #
 # The paper's text gives no network, budgets or $\rho$, so ours may differ from its own. We used one
 # small network, short training and two easy classes. A low error under a transferred attack is also

@@ -153,8 +153,8 @@ plain = pd.DataFrame(map(accuracies, [g, f, control]), index=["g", "f", "control
 # List the three networks' accuracies.
 plots.show_table(
     plain,
-    caption="Table 8.1. Accuracy after plain training. Only random colours show that g "
-    "has learnt nothing but the colour, and f far too much of it.",
+    caption="Table 8.1. Accuracy after plain training. In their own colours, g and f "
+    "both look perfect. In random colours g can only guess, and f is often wrong.",
     formats=".0%",
     mark=["random colours"],
 )
@@ -212,8 +212,8 @@ assert plain.loc["f", "random colours"] < plain.loc["control", "random colours"]
 # \tag{8.2}
 # $$
 #
-# CE is the cross-entropy of a vector of logits. Left alone, $f$ could set $s = 0$ and go back to
-# plain training. The second term, with its published weight, discourages that. The **entropy**
+# Here CE is the cross-entropy of a vector of logits. Left alone, $f$ could set $s = 0$ and go back
+# to plain training. The second term, with its published weight, discourages that. The **entropy**
 # $H(p) = -\sum_k p_k \log p_k$ is largest when all classes are equally likely, which is what
 # $s = 0$ gives.
 
@@ -231,8 +231,11 @@ def learned_mixin_loss(f, g, head, x, y):
 # ## RUBi: mask the logits
 #
 # LearnedMixin adds $g$'s opinion to the logits. [Cadene and colleagues](../book/bibliography.md)
-# multiply the logits by it. A head on $g$'s features gives logits $o$. A sigmoid squeezes each to
-# between 0 and 1, and the result masks $f$'s logits $z$, class by class:
+# multiply the logits by it. On a red image, $g$ says "0", so we keep $f$'s logit for 0 and shrink
+# its other nine towards zero.
+#
+# In symbols, a head on $g$'s features gives logits $o$. A sigmoid squeezes each to between 0 and
+# 1, and the result masks $f$'s logits $z$, class by class:
 #
 # $$
 # L = \mathrm{CE}(z \odot \mathrm{sigmoid}(o),\ y) + \mathrm{CE}(o,\ y). \tag{8.3}
@@ -286,8 +289,9 @@ assert 0.01 < push.loc["RUBi", "conflicting"] < 0.02
 
 # %% [markdown]
 # Vanilla treats both kinds of image alike. LearnedMixin learns from the conflicting images and
-# almost ignores the rest. RUBi does the opposite of what we hoped: the mask that keeps the loss
-# high also blocks the gradient to the right class. Keep both facts in mind for the experiment.
+# almost ignores the rest. For this undecided $f$, RUBi does the opposite of what we hoped: the
+# mask that keeps the loss high also blocks the gradient to the right class. Keep both facts in
+# mind for the experiment.
 #
 # ## ReBias: use other features
 #
@@ -341,14 +345,16 @@ assert min(contrast["g"], contrast["f"]) > 2 * contrast["control"]
 # \tag{8.4}
 # $$
 #
-# The first term compares the two grids at the same pair of images, and the last at unrelated pairs.
-# The middle one allows for images that are simply like many others. If the two sets of features are
-# independent, each expectation is $\mathbb{E}[K_{12}]\, \mathbb{E}[M_{12}]$, and they cancel. With
-# this kernel, any dependence makes HSIC positive.
+# Compare a covariance, $\mathbb{E}[ab] - \mathbb{E}[a]\, \mathbb{E}[b]$. The first term multiplies
+# the two grids at the same pair of images, and the last at unrelated pairs. The middle one allows
+# for images that are simply like many others. If the two sets of features are independent, each
+# expectation is $\mathbb{E}[K_{12}]\, \mathbb{E}[M_{12}]$, and they cancel. With this kernel, any
+# dependence makes HSIC positive.
 #
-# To estimate it from a batch of $n$ images, we average each term over all choices of
-# *different* images, which is the unbiased estimator of
-# [Song and colleagues](../book/bibliography.md). Here $\sigma = 1$.
+# To estimate it from a batch of $n$ images, we average each term over all choices of *different*
+# images, which is the unbiased estimator of [Song and colleagues](../book/bibliography.md). We try
+# it, with $\sigma = 1$, on a normal variable $u$: first against its own square, and then against
+# unrelated noise.
 
 
 # %%
@@ -483,11 +489,11 @@ assert means.loc["LearnedMixin", "own colours"] < 0.3
 # %% [markdown]
 # With its published settings ReBias stays close to vanilla. Once tuned it is ahead, but two seeds
 # of a setting that was picked on this very test are a hint, and no proof. **LearnedMixin, RUBi and
-# MS all lose to plain training here.**
+# MS all score below plain training here**, though two seeds are too few to call that clear.
 #
-# Table 8.2 warned us about RUBi. MS has another difficulty: the colour is repeated in
-# every background pixel, so resampling a tenth of the values cannot hide it, though it can damage
-# the digit.
+# For RUBi, Table 8.2 offers a reason. MS has another difficulty: the colour is repeated in every
+# background pixel, so resampling a tenth of the values cannot hide it, though it can damage the
+# digit.
 #
 # The surprise is LearnedMixin on the left. It fails on the *easy* images, which every other method
 # gets right. It learnt almost only from conflicting images, and among those there is a new perfect
@@ -580,7 +586,8 @@ cells = (ours.map("{:.0f}".format) + spread.map("±{:.0f}".format)).T
 plots.show_table(
     cells.rename(columns=str).rename_axis(index=None),
     caption="Table 8.4. Our run: per cent right in random colours, as the mean and "
-    f"standard deviation of three seeds. The control gets {ceiling:.0f}.",
+    f"standard deviation of three seeds, with the best mean at each rate in bold. Even "
+    f"that is far below the control, which gets {ceiling:.0f}.",
     mark=ours.T.eq(ours.T.max()).rename(columns=str),
 )
 

@@ -119,7 +119,15 @@ def trained(method, seed):
 model = trained(train.Vanilla(), seed=0)
 predicted = train.predict(model, X_val)
 standard = images.accuracy(y, predicted)
-standard
+
+
+def say(name, score):
+    print(
+        f"{name}: {score.value:.1%} (95% interval {score.low:.1%} to {score.high:.1%})"
+    )
+
+
+say("Standard accuracy", standard)
 
 # %% [markdown]
 # That looks like a good model. The next two scores say otherwise.
@@ -138,7 +146,7 @@ standard
 # %% tags=["tolerance-0.05"]
 answers = train.predict(model, X_conflict)
 bias = images.shape_bias(shape=y, texture=1 - y, predicted=answers)
-bias
+say("Shape bias", bias)
 
 # %% tags=["hide-cell"]
 # Check: a good standard accuracy, and next to no shape bias, as (9.1) gives it.
@@ -220,7 +228,7 @@ assert cells[~is_small]["accuracy"].min() > 0.9
 
 # %% tags=["tolerance-0.05"]
 weighted = images.weighted_accuracy(y, predicted, cluster)
-weighted
+say("Weighted accuracy", weighted)
 
 # %% tags=["hide-cell"]
 # Check: it is the mean of (9.3), about a half, with a much wider interval.
@@ -407,8 +415,9 @@ plots.show_table(
 # every class equally often.
 #
 # Our shifted sets differ too. `sketchy` holds quick line drawings of six classes. `cue-conflict`
-# holds Geirhos and colleagues' dogs, cats and birds in other textures, scored by shape. To see what
-# a score is worth, we add the most that a model could get by giving every image one answer.
+# holds Geirhos and colleagues' dogs, cats and birds in other textures, scored by shape. To see
+# what a score is worth, the last row of each table shows the most that a model could get by giving
+# every image the same answer.
 
 # %% tags=["hide-input"]
 # List every method's scores, above those of a single fixed answer.
@@ -465,11 +474,13 @@ if RUN == "recorded":
 
 # %% [markdown]
 # From here on, the text describes the recorded run. Vanilla gets about two photographs in three
-# right, well above the last row and far below the published figure. Its weighted accuracy is within
-# a point of its standard one, so these clusters expose no texture shortcut. The shifted sets tell
-# another story. On cue-conflict images every method does worse than a single fixed answer, and on
-# sketches none does much better. Each vanilla network puts most of the sketches into one class, and
-# its score mainly says which class that was. **Little of their accuracy survives either shift.**
+# right, well above the last row and far below the published figure. Its weighted accuracy is
+# within a point of its standard one, so these clusters expose no texture shortcut. The shifted
+# sets tell another story. On cue-conflict images every method does worse than the best fixed
+# answer, though that answer has the advantage of being one of the three classes that occur. On
+# sketches none does much better than a fixed answer. Each vanilla network puts most of the
+# sketches into one class, and its score mainly says which class that was. **Little of their
+# accuracy survives either shift.**
 #
 # ### Which differences are more than noise?
 #
