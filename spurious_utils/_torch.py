@@ -117,6 +117,17 @@ def generators_restored() -> Iterator[None]:
         yield
 
 
+def generator_states() -> list[object]:
+    """Return something that changes whenever a global generator is drawn on."""
+    _, keys, *position = np.random.get_state()  # noqa: NPY002
+    states: list[object] = [random.getstate(), np.asarray(keys).tobytes(), position]
+    if torch := sys.modules.get("torch"):
+        states.append(torch.get_rng_state().numpy().tobytes())
+        if torch.cuda.is_initialized():
+            states += [state.numpy().tobytes() for state in torch.cuda.get_rng_state_all()]
+    return states
+
+
 def seed_generators(seed: int) -> None:
     """Seed the same generators, which a user's code may draw on. Restore them afterwards."""
     random.seed(seed)

@@ -7,12 +7,18 @@ from spurious_utils._pages.markup import Html, tag
 
 _LOADS_NOTHING = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
-:root { color-scheme: light; }
-body { margin: 0; color: #222; background: #fff; font: 16px/1.55 system-ui, sans-serif; }
+:root { color-scheme: light dark; --paper: #fff; --ink: #222; --rule: #ddd; --panel: #eef6fb; }
+@media screen and (prefers-color-scheme: dark) {
+  :root { --paper: #121212; --ink: #e4e4e4; --rule: #444; --panel: #14293a; }
+  /* Charts swap light and dark, and keep their hues. Users' pictures are in no figure. */
+  figure img { filter: invert(.93) hue-rotate(180deg); }
+}
+body { margin: 0; font: 16px/1.55 system-ui, sans-serif; }
+body { color: var(--ink); background: var(--paper); }
 main { max-width: 46rem; margin: auto; padding: 1rem 1rem 3rem; overflow-wrap: break-word; }
 h1 { font-size: 1.7rem; line-height: 1.2; }
-h2 { font-size: 1.2rem; margin-top: 2rem; border-bottom: 1px solid #ddd; }
-.verdict { padding: .1rem 1rem; border-left: 5px solid #0072b2; background: #eef6fb; }
+h2 { font-size: 1.2rem; margin-top: 2rem; border-bottom: 1px solid var(--rule); }
+.verdict { padding: .1rem 1rem; border-left: 5px solid #0072b2; background: var(--panel); }
 .verdict p:first-child { font-size: 1.15rem; font-weight: 600; }
 dl div { display: grid; grid-template-columns: 11rem minmax(0, 1fr); gap: 0 1rem; margin: .3rem 0; }
 dt { font-weight: 600; }
@@ -21,18 +27,18 @@ li { margin: .35rem 0; }
 ul { padding-left: 1.2rem; }
 small { white-space: nowrap; }
 figure { margin: 1rem 0; }
-figcaption { color: #555; font-size: .9rem; }
+figcaption { opacity: .8; font-size: .9rem; }
 img { max-width: 100%; height: auto; }
 table { border-collapse: collapse; font-size: .92rem; font-variant-numeric: tabular-nums; }
-th, td { padding: .3rem .6rem; border-bottom: 1px solid #ddd; }
+th, td { padding: .3rem .6rem; border-bottom: 1px solid var(--rule); }
 th, td { text-align: left; vertical-align: top; }
 thead th { border-bottom: 2px solid #999; vertical-align: bottom; }
 /* A shadow at either side shows that there is more to scroll to. */
 .scrolls { overflow-x: auto; margin: 1rem 0; background:
-  linear-gradient(90deg, #fff 40%, #fff0) left / 3rem 100% no-repeat local,
-  linear-gradient(270deg, #fff 40%, #fff0) right / 3rem 100% no-repeat local,
-  linear-gradient(90deg, #0004, #0000) left / 1rem 100% no-repeat scroll,
-  linear-gradient(270deg, #0004, #0000) right / 1rem 100% no-repeat scroll; }
+  linear-gradient(90deg, var(--paper) 40%, #0000) left / 3rem 100% no-repeat local,
+  linear-gradient(270deg, var(--paper) 40%, #0000) right / 3rem 100% no-repeat local,
+  linear-gradient(90deg, #7778, #0000) left / 1rem 100% no-repeat scroll,
+  linear-gradient(270deg, #7778, #0000) right / 1rem 100% no-repeat scroll; }
 @media (max-width: 30rem) {
   dl div { display: block; }
   table { font-size: .85rem; }

@@ -5,7 +5,7 @@ for each row, and `worst_member` gives the one that a torch module finds hardest
 tensors on any device, and a NumPy generator.
 
 - ``auditing`` runs an audit, ``classifier`` wraps its model, and ``report`` holds its result.
-- ``_rows/`` feeds it blocks of rows, ``_models/`` helps the wrapper, and ``_report/`` shows it.
+- ``_rows/`` feeds it blocks of rows, ``_models/`` asks the model, and ``_report/`` shows it.
 - ``_sets/`` says what may change, ``_search/`` looks for flips, and ``_verifiers/`` rules them out.
 - ``_discovery/`` looks for shortcuts that nobody named.
 - ``domain_classifier`` estimates the divergence. ``_batch`` treats all kinds of rows alike.

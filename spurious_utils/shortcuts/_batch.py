@@ -60,6 +60,11 @@ def chunks(rows: np.ndarray, size: int) -> Iterator[np.ndarray]:
         yield rows[start : start + size]
 
 
+def parts(X: Batch, size: int) -> Iterator[Batch]:
+    """Yield copies of at most ``size`` rows at a time."""
+    return (take(X, rows) for rows in chunks(np.arange(len(X)), size))
+
+
 def flatten(X: Batch) -> Batch:
     return X.reshape(len(X), width(X))
 

@@ -7,11 +7,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from spurious_utils._checks import check_count
-from spurious_utils._inputs import Rows
+from spurious_utils._inputs import Rows, warn_of_order
 from spurious_utils._pages import versions
 from spurious_utils._progress import bars_shown
 from spurious_utils._torch import generators_restored, seed_generators
 from spurious_utils.shortcuts import _batch
+from spurious_utils.shortcuts._models.texts import is_texts
 from spurious_utils.shortcuts._report.setup import Setup, describe_model, describe_set
 from spurious_utils.shortcuts._rows.domain import Domain, Job, named_columns
 from spurious_utils.shortcuts._rows.stream import most_rows_at_once
@@ -69,11 +70,12 @@ def audit(
         mode and is left as it was. A function takes a batch and returns labels or class scores.
     X : array, DataFrame, tensor, list or Series of texts, Dataset or DataLoader
         Source rows that played no part in training the model, or in choosing it or the spurious
-        set. Texts reach the model as a list, and none is predicted twice, so a text model must
-        give one text one answer. A Dataset is read once, ``batch_size`` rows at a time. Its
-        samples are ``(input, label, ...)``, dicts of those, or inputs alone. A DataLoader's
-        shuffling is undone, so that row i is the Dataset's sample i, unless a note says
-        otherwise.
+        set. Texts reach the model as a list, and none is predicted twice. So the audit assumes,
+        and the report says, that a text's answer is not random and does not depend on its batch.
+        A Dataset is read once, ``batch_size`` rows at a time. Its samples are ``(input, label,
+        ...)``, dicts of those, or inputs alone. What is kept is each row's verdict, and a digest
+        of each text tried. A DataLoader's shuffling is undone, so that row i is the Dataset's
+        sample i, unless a note says otherwise.
     y : labels, optional
         For a model that returns scores, 0, 1, 2 and so on. For a Hugging Face pipeline, its
         names for the classes, or their numbers. If neither y nor the samples give labels, the
@@ -128,12 +130,14 @@ def audit(
     check_count("steps", steps, least=0)
     check_count("batch_size", batch_size)
     check_count("seed", seed, least=0)
-    if not time_limit >= 0:
-        raise ValueError(f"time_limit must be 0 or more seconds, not {time_limit}.")
+    if time_limit is None or not time_limit >= 0:
+        raise ValueError(f"time_limit must be 0 or more seconds, or numpy.inf, not {time_limit}.")
+    warn_of_order(X=X, y=y)
+    warn_of_order(X_target=X_target, y_target=y_target)
     phi_finite(1, 1, delta=delta)  # It refuses a bad delta, which should not wait for the search.
     classifier = wrap(model, most_rows_at_once(X, batch_size))
     effort = Effort(draws, steps, time_limit, np.random.default_rng(seed))
-    job = Job(classifier, spurious, effort, batch_size, has_target=X_target is not None)
+    job = Job(classifier, spurious, effort, batch_size, has_target=X_target is not None, doubts=[])
     with generators_restored(), classifier.evaluating(), bars_shown(progress):
         seed_generators(int(seed))
         source = Domain(job, X, y)
@@ -147,6 +151,8 @@ def audit(
         model=describe_model(model),
         changes=tuple(describe_set(spurious)),
         names_columns=source.layout.ndim == 2 and bool(named_columns(spurious)),
+        on_texts=is_texts(source.layout),
+        has_index=source.index is not None,
         settings=dict(delta=delta, draws=draws, steps=steps, time_limit=time_limit, seed=seed),
         versions=versions(),
     )

@@ -10,7 +10,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from spurious_utils import _pages
+from spurious_utils._checks import check_count
 from spurious_utils._display import PrintsAsTable
+from spurious_utils._inputs import warn_of_order
 from spurious_utils.shortcuts._report.evidence import Evidence
 from spurious_utils.shortcuts._report.flips import Flips, choose_flips
 from spurious_utils.shortcuts._report.groups import group_table
@@ -96,6 +98,8 @@ class AuditReport(Evidence, PrintsAsTable):
             for the unknown rows too. With two classes, ``predicts NAME`` is the share of the
             group that is given each: a proxy can keep these apart even where c(θ) is 0.
         """
+        if self._setup.has_index:
+            warn_of_order(X=self._rows(), groups=groups)
         return group_table(self, groups, confidence)
 
     def show_flips(self, count: int = 6) -> Flips:
@@ -112,8 +116,8 @@ class AuditReport(Evidence, PrintsAsTable):
 
         The page is one file, which loads nothing and runs no script. The JSON has
         ``format_version`` 1. It holds this report's numbers, unrounded and under the same names,
-        and ``rows``, ``counts``, ``verdict``, ``notes``, ``groups``, ``examples``, ``model``,
-        ``spurious``, ``settings`` and ``versions``.
+        and ``rows``, ``counts``, ``verdict``, ``conditions``, ``notes``, ``groups``, ``examples``,
+        ``model``, ``spurious``, ``settings`` and ``versions``.
 
         Parameters
         ----------
@@ -123,6 +127,7 @@ class AuditReport(Evidence, PrintsAsTable):
         examples : int
             How many flips to show. They quote your rows, so give 0 if those are private.
         """
+        check_count("examples", examples, least=0)
         if groups is None:
             groups = self._rows()["label" if self.labelled else "prediction"]
         parts = self, self.show_flips(examples), self.by_group(groups)

@@ -86,6 +86,18 @@ def test_a_batch_norm_without_statistics_is_named():
         audit(model, X, Y, spurious=LISTED)
 
 
+def test_the_advice_about_an_ambiguous_output_helps():
+    small = X / 100 + 0.3
+    with pytest.raises(ValueError, match=r"Return two scores for each row: \(0, logit\)"):
+        audit(linear(1), small, spurious=RANGED)
+    assert audit(linear(2), small, spurious=RANGED).c_lower == 1
+
+
+def test_labels_that_the_model_does_not_know_are_pointed_out():
+    report = audit(LogisticRegression().fit(X, Y), X, 2 * Y - 1, spurious=Box(1, -8, 8))
+    assert report.notes[0].startswith("The labels [-1] are not among the model's classes")
+
+
 def test_float16_that_overflows_is_named():
     with pytest.raises(ValueError, match="80000.*too large.*float16"):
         audit(linear().half(), X * 1e4, Y, spurious=LISTED)

@@ -236,6 +236,36 @@ def test_any_other_module_gets_the_trivial_bound(build):
     assert any("trivial" in note for note in report.notes)
 
 
+def in_band(x: torch.Tensor) -> bool:
+    return bool(((x[:, 0] - 0.0333).abs() < 1e-7).any())
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
+@pytest.mark.parametrize(
+    "make_gate",
+    [
+        lambda: torch.jit.script(in_band),
+        lambda: lambda x: in_band(torch.autograd.Variable(x)),
+        lambda: lambda x: in_band(torch.Tensor(x)),
+        lambda: lambda x: in_band(nn.Parameter(x)),
+        lambda: lambda x: in_band(x.as_subclass(torch.Tensor)),
+    ],
+)
+def test_a_branch_on_values_that_were_read_unseen_stops_the_proof(make_gate):
+    gate, X = make_gate(), 3 * torch.randn(40, 5)
+    model = Custom(lambda m, x: m.last(x) * (-1 if gate(x) else 1))
+    member = X.clone().index_fill(1, torch.tensor(0), 0.0333)
+    assert (predictor(model)(member) != predictor(model)(X)).mean() > 0.5
+    report = audit(model, X, spurious=Box(0, 0, 0.1), draws=1, steps=1)
+    assert "safe" not in report.verdict and "trivial" in report.notes[0]
+
+
+def test_sparse_weights_give_the_trivial_bound():
+    model, X = Custom(lambda m, x: x @ m.last.weight.T.to_sparse()), torch.randn(40, 5)
+    report = audit(model, X, spurious=Box(0, 0, 0.1), draws=1, steps=0)
+    assert "safe" not in report.verdict and "cannot be recorded" in report.notes[0]
+
+
 def test_reduced_precision_stops_the_proof():
     model, X, y = problem(0, (4,), 2)
     torch.set_float32_matmul_precision("high")

@@ -67,6 +67,13 @@ def test_the_frame_keeps_the_callers_index():
     assert (frame["flipped_to"] != frame["label"])[flipped].all()
 
 
+def test_labels_or_groups_in_another_order_are_warned_of():
+    with pytest.warns(UserWarning, match="groups has the index of X in another order"):
+        REPORT.by_group(X[SITE].sort_values())
+    with pytest.warns(UserWarning, match="y has the index of X in another order"):
+        audit(model, X, pd.Series(Y, X.index).sort_values(), spurious=SPURIOUS)
+
+
 def test_groups_are_sorted_and_have_exact_intervals():
     report = replace(REPORT, verdict=np.where(X["skill"] > 1, "unknown", REPORT.verdict))
     groups = pd.Series(RNG.choice(["b", "a", None], 200), index=range(200, 0, -1))

@@ -103,6 +103,22 @@ def test_what_one_block_shows_counts_for_all():
     assert report.c_upper == 1 and len(report.notes) == 1 and "random" in report.notes[0]
 
 
+def test_a_doubt_counts_even_if_its_block_or_domain_has_no_row_left_open():
+    def change(x):
+        return x - (x[:, :1] >= 128) * (2 + RNG.random())
+
+    def model(x):
+        return x[:, 1] > 0
+
+    rows, spurious = np.c_[np.arange(160.0), np.ones(160)], Transforms([change])
+    report = audit(model, Made(rows.__getitem__, 160), spurious=spurious, batch_size=32)
+    assert report.verdict.tolist() == ["unknown"] * 128 + ["flipped"] * 32
+    target = {"X_target": rows[128:], "y_target": [True] * 32}
+    report = audit(model, rows[:128], [True] * 128, spurious=spurious, **target)
+    assert (report.c_lower, report.c_upper, report.q_lower) == (0, 1, 1)
+    assert "transform is random" in report.notes[-1]
+
+
 def test_rows_left_unknown_are_counted_over_the_blocks():
     ties = Made(lambda i: (torch.tensor([-0.5, 0, 0]), 0))
     report = audit(MODEL, ties, spurious=BOX, batch_size=40, draws=0, steps=0)
@@ -148,6 +164,12 @@ def test_progress_shows_the_bars_or_hides_them_all(progress, monkeypatch):
     ("stream", "y", "message"),
     [
         (Made(None, 0), None, "is empty"),
+        (list(PAIRS), None, "no torch Dataset"),
+        ([DICTS[0]], None, "no torch Dataset"),
+        ((X, Y), None, "labels apart"),
+        (iter(PAIRS), None, "IterableDataset"),
+        (data.DataLoader(PAIRS, None), None, "single samples, pass X.dataset"),
+        (data.TensorDataset(X, X, Y), None, "as the samples give it, has shape"),
         (data.Dataset(), None, "no length"),
         (Made(lambda i: torch.zeros(3 + i % 2)), None, "differ in shape"),
         (Made(lambda i: {"input_ids": X[i], "attention_mask": X[i]}), None, "which of.*the input"),

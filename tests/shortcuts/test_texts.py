@@ -1,5 +1,6 @@
 """Texts as inputs, their spurious sets, and Hugging Face pipelines, of which these are mocks."""
 
+import json
 import random
 from itertools import product
 from types import SimpleNamespace
@@ -13,7 +14,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from spurious_utils.shortcuts import Append, Box, Swap, Transforms, audit, divergence
+from spurious_utils.shortcuts import Append, Box, Swap, Transforms, Values, audit, divergence
 
 LISTS = [["he", "she"], ["Anna", "Omar", "Wei"]]
 SCORES = {"good": 2, "bad": -2, "he": 1, "she": -1, "Anna": 1, "Wei": -2, "horror": -3}
@@ -32,6 +33,7 @@ class Pipeline:
 
     def __init__(self, top_k=1):
         self.model, self.top_k, self.seen = torch.nn.Dropout(), top_k, []
+        self.model.name_or_path = "mock"
         self.model.config = SimpleNamespace(id2label={0: "NEG", 1: "POS"})
 
     def predict(self, X):
@@ -40,6 +42,7 @@ class Pipeline:
     def __call__(self, texts, truncation=False):
         assert type(texts) is list and not self.model.training
         self.seen += texts
+        self.model(torch.zeros(1))
         if truncation:
             texts = [" ".join(text.split()[:4]) for text in texts]
         answers = [
@@ -139,6 +142,51 @@ def test_a_random_text_model_proves_nothing():
     assert "random" in report.notes[0]
 
 
+def through(layer):
+    def model(texts):
+        layer(torch.ones(len(texts), 1, 2))
+        return sentiment(texts)
+
+    return model
+
+
+@pytest.mark.parametrize(
+    ("layer", "cause"), [(torch.nn.BatchNorm1d(1), "batch norm"), (torch.nn.Dropout(), "dropout")]
+)
+def test_a_layer_in_training_mode_is_found_inside_any_model(layer, cause):
+    report = audit(through(layer.train()), TEXTS, Y, spurious=HORROR)
+    assert "safe" not in report.verdict and cause in report.notes[0] and "eval()" in report.notes[0]
+    assert audit(through(layer.eval()), TEXTS, Y, spurious=HORROR).verdict.tolist() == VERDICTS
+    assert not torch.nn.modules.module._global_forward_pre_hooks
+
+
+def test_a_pipelines_one_seed_hides_no_other_draw():
+    class Sampling(Pipeline):
+        def __call__(self, texts):
+            torch.nn.functional.dropout(torch.ones(9), training=True)
+            return super().__call__(texts)
+
+    report = audit(Sampling(), TEXTS, Y, spurious=HORROR)
+    assert "safe" not in report.verdict and "random" in report.notes[0]
+
+
+def test_a_function_around_a_pipeline_is_not_taken_for_random():
+    pipeline = Pipeline()
+    pipeline.model.eval()
+    report = audit(lambda texts: pipeline(texts), TEXTS, spurious=HORROR)
+    assert report.verdict.tolist() == ["flipped", "safe", "safe", "flipped"]
+
+
+def test_every_form_of_the_result_says_what_safe_assumes(tmp_path):
+    private, condition = np.random.default_rng(0), "always gives a text the same answer"
+    report = audit(lambda texts: private.random(len(texts)) < 2, TEXTS, spurious=HORROR)
+    assert "safe" in report.verdict and condition in repr(report)
+    verdict = report.save(tmp_path / "a.html").read_text(encoding="utf-8").split("<section>")[0]
+    record = json.loads(report.save(tmp_path / "a.json").read_bytes())
+    assert condition in verdict and condition in record["conditions"][1]
+    assert condition not in repr(audit(lambda X: X[:, 0] > 0, [[1, 2]], spurious=Values(1, [0])))
+
+
 @pytest.mark.parametrize("top_k", [1, None])
 @pytest.mark.parametrize("y", [Y, ["POS", "POS", "NEG", "NEG"]])
 def test_a_pipeline_is_a_model_with_its_own_label_names(top_k, y):
@@ -195,6 +243,9 @@ def test_the_divergence_of_texts_goes_by_their_words():
         (lambda: Swap(["he", "she"]), "lists of words"),
         (lambda: Swap({"he": "she"}), "lists of words"),
         (lambda: Swap([["he", "he"]]), "two or more"),
+        (lambda: audit(sentiment, "good", spurious=HORROR), "is a str. Give a list"),
+        (lambda: audit(str.split, TEXTS, spurious=HORROR), "a list of texts at a time"),
+        (lambda: audit(sentiment, TEXTS, spurious=Transforms([str.upper])), "a whole batch"),
         (lambda: audit(sentiment, ["a", None], spurious=HORROR), "Row 1 of X is None"),
         (lambda: audit(sentiment, pd.DataFrame({"a": TEXTS}), spurious=HORROR), "one column"),
         (lambda: audit(sentiment, TEXTS, spurious=Box(0, 0, 1)), "do not hold numbers"),

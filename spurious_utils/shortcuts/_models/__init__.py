@@ -1,5 +1,7 @@
-"""What ``classifier`` needs to know about some kinds of model.
+"""One way to ask any supported model for labels. ``classifier.wrap`` picks the right class.
 
-- ``texts``: remembers a model's answer to each text, so that none is predicted twice.
-- ``hugging_face``: what a Hugging Face pipeline takes and returns. It never imports transformers.
+- ``base``: `Classifier`, for a plain function. It checks what goes in and what comes out.
+- ``estimator``, ``module`` and ``hugging_face``: its subclasses. None imports its library.
+- ``texts``: remembers the answer to each text, so that none is predicted twice.
+- ``watch``: notices a torch layer in training mode, however deep in a pipeline or a function.
 """

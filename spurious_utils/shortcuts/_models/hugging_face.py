@@ -1,14 +1,16 @@
 """A Hugging Face pipeline, as a function from a batch to its label names."""
 
-from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from spurious_utils._inputs import to_numpy
-from spurious_utils._torch import generators_restored
+from spurious_utils._inputs import read_labels, to_numpy
+from spurious_utils._torch import evaluation_mode
 from spurious_utils.shortcuts._batch import Batch
+from spurious_utils.shortcuts._models.base import Classifier, top_labels
+from spurious_utils.shortcuts._models.texts import is_texts
 
 _OF_TEXTS = ("text-classification", "sentiment-analysis")
 _ZERO_SHOT = ("zero-shot-classification", "zero-shot-image-classification")
@@ -19,33 +21,21 @@ def is_pipeline(model: object) -> bool:
     return callable(model) and isinstance(getattr(model, "task", None), str)
 
 
-def top_labels(output: object) -> object:
-    """Turn a list of answers such as ``{"label": ..., "score": ...}`` into labels.
-
-    An answer may also be a list of those, or a zero-shot pipeline's ranking. All else passes.
-    """
-    if not isinstance(output, list) or not output:
-        return output
-    if isinstance(output[0], Mapping) and {"label", "labels"} & output[0].keys():
-        return [answer["label"] if "label" in answer else answer["labels"][0] for answer in output]
-    if isinstance(output[0], list) and output[0] and isinstance(output[0][0], Mapping):
-        return [max(answers, key=lambda each: each["score"])["label"] for answers in output]
-    return output
-
-
-class Pipeline:
+class PipelineClassifier(Classifier):
     """Calls the pipeline with its own settings, but lets it cut a text that would not fit."""
 
-    def __init__(self, pipeline: Any) -> None:
+    is_pipeline = True
+
+    def __init__(self, pipeline: Any, batch_size: int) -> None:
+        super().__init__(pipeline, batch_size)
         # A pipeline that was built from its class has no name for its task.
         if pipeline.task and pipeline.task not in _TASKS:
             raise TypeError(
                 f"The pipeline's task is {pipeline.task!r}. The audit needs one label for each "
                 f"input, so use one of {list(_TASKS)}, or a function that returns the labels."
             )
-        self.pipeline = pipeline
-        self.network: Any = getattr(pipeline, "model", None)
-        numbered = getattr(getattr(self.network, "config", None), "id2label", {})
+        config = getattr(getattr(pipeline, "model", None), "config", None)
+        numbered = getattr(config, "id2label", {})
         self.names: dict[int, str] = {} if pipeline.task in _ZERO_SHOT else dict(numbered)
         if len(self.names) == 1:
             raise TypeError(
@@ -61,29 +51,30 @@ class Pipeline:
         )
         self._texts_cut = 0
 
-    def __call__(self, batch: Batch) -> object:
-        is_text = isinstance(batch[0], str)
-        # A pipeline reads its inputs through a DataLoader, which draws a seed.
-        with generators_restored():
-            if not is_text:
-                return self.pipeline(_as_images(batch))
-            answers = self.pipeline(list(batch), **self._options)
-        if self._cuts and np.isfinite(float(self._most_tokens)):
-            tokens = self._tokenizer(list(batch), verbose=False)["input_ids"]
-            self._texts_cut += sum(len(each) > self._most_tokens for each in tokens)
-        return answers
+    def evaluating(self) -> AbstractContextManager[None]:
+        network: Any = getattr(self.model, "model", None)
+        return evaluation_mode(network) if hasattr(network, "modules") else nullcontext()
 
-    def named(self, y: np.ndarray, name: str) -> np.ndarray:
+    def _run(self, X: Batch) -> Batch:
+        if not is_texts(X):
+            return top_labels(self.model(_as_images(X)))
+        answers = self.model(list(X), **self._options)
+        if self._cuts and np.isfinite(float(self._most_tokens)):
+            tokens = self._tokenizer(list(X), verbose=False)["input_ids"]
+            self._texts_cut += sum(len(each) > self._most_tokens for each in tokens)
+        return top_labels(answers)
+
+    def _read_labels(self, y: object, rows: int, name: str) -> np.ndarray:
         """Return the labels by the model's own names. Its own numbers for them will do too."""
-        names = self.names | {label: label for label in self.names.values()}
-        if not names:
-            return y
-        if strange := [label for label in dict.fromkeys(y.tolist()) if label not in names]:
+        labels = read_labels(y, rows, name)
+        if not (names := self.names | {label: label for label in self.names.values()}):
+            return labels
+        if strange := [label for label in dict.fromkeys(labels.tolist()) if label not in names]:
             raise ValueError(
                 f"{name} holds {strange[:5]}, and the pipeline's labels are "
                 f"{dict(list(self.names.items())[:10])}. Use those names, or their numbers."
             )
-        return np.array([names[label] for label in y.tolist()], dtype=object)
+        return np.array([names[label] for label in labels.tolist()], dtype=object)
 
     def notes(self) -> list[str]:
         if not self._texts_cut:

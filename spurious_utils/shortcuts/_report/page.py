@@ -9,6 +9,8 @@ from spurious_utils._pages import Html
 from spurious_utils.shortcuts._report.evidence import Evidence
 from spurious_utils.shortcuts._report.flips import Flips
 from spurious_utils.shortcuts._report.wording import (
+    FRESH_ROWS,
+    assumptions,
     confidence,
     printed,
     rounded,
@@ -32,6 +34,7 @@ def make_record(report: Evidence, flips: Flips, groups: pd.DataFrame) -> pages.R
         "labelled": report.labelled,
         **{term: getattr(report, term) for term in _TERMS},
         "counts": {verdict: report._count(verdict) for verdict in _VERDICTS},
+        "conditions": [f"The bound needs {FRESH_ROWS}.", *assumptions(report)],
         "notes": report.notes,
         "model": setup.model,
         "spurious": setup.changes,
@@ -54,10 +57,12 @@ def make_page(report: Evidence, flips: Flips, groups: pd.DataFrame) -> pages.Pag
         "What happened to each case": _outcomes(report),
         "Examples": [flips._repr_html_()] if flips.examples else [],
         "Groups": _groups(report, groups),
+        "Notes on this run": [pages.bullets(report.notes)] if report.notes else [],
         "What this does not cover": [pages.bullets(_limits(report))],
         "For the record": _record(report),
     }
-    return pages.Page("Audit for spurious correlations", _verdict(report), sections)
+    verdict = [*_verdict(report), *assumptions(report)]
+    return pages.Page("Audit for spurious correlations", verdict, sections)
 
 
 def _verdict(report: Evidence) -> list[str]:
@@ -184,6 +189,5 @@ def _record(report: Evidence) -> list[Html]:
     return [
         pages.table(terms_table(report)),
         pages.paragraph("Limits are rounded on the safe side."),
-        *map(pages.paragraph, report.notes),
         pages.facts({"Settings": settings, "Versions": versions}),
     ]

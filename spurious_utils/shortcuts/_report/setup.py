@@ -23,6 +23,8 @@ class Setup:
     model: str = "not recorded"
     changes: tuple[str, ...] = ()
     names_columns: bool = False
+    on_texts: bool = False
+    has_index: bool = False
     settings: Mapping[str, float] = field(default_factory=dict)
     versions: Mapping[str, str] = field(default_factory=dict)
 
@@ -57,7 +59,8 @@ def describe_set(spurious: SpuriousSet) -> list[str]:
         case Append():
             return [f"One of these may be added at its end: {_listing(spurious.endings)}."]
         case Swap():
-            return [f"These may replace each other: {_listing(each)}." for each in spurious.words]
+            lines = [f"These may replace each other: {_listing(each)}." for each in spurious.words]
+            return [*lines, "A word that occurs several times in a text changes everywhere alike."]
     return [f"It may change at random, as the class {type(spurious).__name__} draws it."]
 
 
@@ -82,9 +85,9 @@ def _describe_values(spurious: Values) -> list[str]:
         f"{name} may be any of: {_listing(values)}."
         for name, values in zip(names, choices, strict=True)
     ]
-    return lines + [f"They come in {len(spurious.values):,} listed combinations."] * (
-        len(names) > 1
-    )
+    if len(names) > 1:
+        lines.append(f"They come in {len(spurious.values):,} listed combinations.")
+    return lines
 
 
 def _describe_box(spurious: Box) -> list[str]:

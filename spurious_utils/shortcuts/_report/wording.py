@@ -10,6 +10,14 @@ PROXIES = (
     "Other columns may be proxies for the spurious ones, so even c = 0 does not show that groups "
     "are treated alike."
 )
+FRESH_ROWS = (
+    "independent rows that played no part in training the model, or in choosing it or the "
+    "spurious set"
+)
+ONE_ANSWER = (
+    "Each text was predicted only once. So “safe” assumes, and does not test, that the model "
+    "always gives a text the same answer, whichever other texts are in its batch."
+)
 _TERMS = {
     "error": "rows that are wrong as they stand",
     "c_lower": "right rows that were seen to flip",
@@ -64,8 +72,13 @@ def sentences(report: Evidence) -> list[str]:
             "c leaves out the rows that are already wrong; an audit without labels counts every "
             "decision that can change."
         )
-    lines = [_about_c(report), _about_bound(report), " ".join(cautions), *report.notes]
-    return list(filter(None, lines))
+    lines = [_about_c(report), _about_bound(report), *assumptions(report), " ".join(cautions)]
+    return [*filter(None, lines), *report.notes]
+
+
+def assumptions(report: Evidence) -> list[str]:
+    """Return what the proofs rest on that the audit did not test."""
+    return [ONE_ANSWER] if report._setup.on_texts and report._count("safe") else []
 
 
 def why_vacuous(report: Evidence) -> str:
@@ -99,6 +112,5 @@ def _about_bound(report: Evidence) -> str:
     return (
         f"With probability at least {confidence(report)}, {bounded} is at most "
         f"{printed(report, 'bound')} on any target that moves source rows only within their "
-        "spurious sets. This needs independent rows that played no part in training the model, or "
-        "in choosing it or the spurious set."
+        f"spurious sets. This needs {FRESH_ROWS}."
     )

@@ -12,7 +12,8 @@ from spurious_utils._inputs import column_names, read_rows
 from spurious_utils._progress import progress_bar
 from spurious_utils.shortcuts import _batch
 from spurious_utils.shortcuts._batch import Batch
-from spurious_utils.shortcuts._rows.stream import Stream, is_stream
+from spurious_utils.shortcuts._models.base import Classifier
+from spurious_utils.shortcuts._rows.stream import Stream, is_stream, refuse_samples
 from spurious_utils.shortcuts._rows.tally import Tally
 from spurious_utils.shortcuts._search.ledger import Effort, Ledger
 from spurious_utils.shortcuts._search.stages import search
@@ -20,7 +21,6 @@ from spurious_utils.shortcuts._search.texts import search_texts
 from spurious_utils.shortcuts._sets.base import SpuriousSet
 from spurious_utils.shortcuts._sets.combined import is_combined
 from spurious_utils.shortcuts._sets.text import TextSet, is_text_set
-from spurious_utils.shortcuts.classifier import Classifier
 from spurious_utils.shortcuts.domain_classifier import aligned, check_size
 
 _BYTES_OF_SAMPLE = 32_000_000
@@ -35,6 +35,7 @@ class Job(NamedTuple):
     effort: Effort
     block_size: int
     has_target: bool
+    doubts: list[str]
 
 
 class Block(NamedTuple):
@@ -51,6 +52,10 @@ class Domain:
         self._job, self._source = job, source
         self._names = ("X_target", "y_target") if source else ("X", "y")
         self._stream = Stream(X, y, self._names[0]) if is_stream(X) else None
+        if not self._stream:
+            refuse_samples(X, self._names[0])
+        elif y is None:
+            self._names = self._names[0], f"{self._names[1]}, as the samples give it,"
         self._blocks = self._stream.blocks(job.block_size) if self._stream else iter([(X, y)])
         X, y = next(self._blocks)
         self.labelled: bool = y is not None and (source is None or source.labelled)
@@ -64,7 +69,7 @@ class Domain:
         self._waiting = [self._open(rows, y)]
         if job.has_target:
             check_size(len(rows), self._names[0])
-        self.tally = Tally(is_stream=self._stream is not None)
+        self.tally = Tally(job.doubts, is_stream=self._stream is not None)
         self._rows = self._outside = 0
         self._time_left = 1.0
         self.sample: Batch = None
@@ -124,7 +129,7 @@ class Domain:
 
     def _add(self, block: Block, share: float) -> None:
         """Search a block, which may use this share of the time that is left."""
-        classifier, spurious, effort, _, has_target = self._job
+        classifier, spurious, effort, _, has_target, _ = self._job
         self._rows += len(block.X)
         self._outside += spurious._outside(block.X).sum()
         if has_target:
@@ -140,8 +145,6 @@ class Domain:
         if effort.time_limit:
             self._time_left -= min(allowed, (time.perf_counter() - start) / effort.time_limit)
         self.tally.add(ledger, block.checked[1])
-        if doubt := classifier.doubt():
-            self.tally.distrust(doubt)
 
     def _add_to_sample(self, X: Batch) -> None:
         """Keep a stream's rows with the lowest random tickets: it may be sorted by class."""

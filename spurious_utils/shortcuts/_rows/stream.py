@@ -27,6 +27,22 @@ def is_stream(X: object) -> bool:
     return data is not None and isinstance(X, data.Dataset | data.DataLoader)
 
 
+def refuse_samples(X: Batch, name: str) -> None:
+    """Say what to do about inputs that are given with their labels, but in no Dataset."""
+    if isinstance(X, str | Iterator):
+        raise TypeError(
+            f"{name} is a {type(X).__name__}. Give a list of inputs, or for more than memory "
+            "holds, a torch IterableDataset."
+        )
+    is_sequence = not hasattr(X, "dtype") and hasattr(X, "__getitem__") and _length(X)
+    first = next(iter(X)) if is_sequence else None
+    if _is_pair(X) or _is_pair(first) or isinstance(first, Mapping):
+        raise TypeError(
+            f"{name} holds more than inputs, and is no torch Dataset. Give the inputs and the "
+            f"labels apart or, if it holds samples, pass DataLoader({name}, batch_size=64)."
+        )
+
+
 def most_rows_at_once(X: object, batch_size: int) -> int:
     """A DataLoader's batches may be as large as the model has memory for."""
     own = getattr(X, "batch_size", None) if is_stream(X) else None
@@ -104,7 +120,10 @@ class Stream:
             if not self._is_loader:
                 yield _own(x), _own(y)
             elif y is not None and (np.ndim(y) == 0 or len(y) != len(x)):
-                raise ValueError(f"A batch of {self.name} must hold one label for each input.")
+                raise ValueError(
+                    f"A batch of {self.name} must hold one label for each input. If {self.name} "
+                    f"gives single samples, pass {self.name}.dataset."
+                )
             else:
                 yield from ((_own(x[i]), y if y is None else _own(y[i])) for i in range(len(x)))
 
@@ -151,6 +170,10 @@ class Stream:
         if all(label is None for label in labels):
             return X, None
         return X, np.array([np.asarray(label).tolist() for label in labels], dtype=object)
+
+
+def _is_pair(item: object) -> bool:
+    return isinstance(item, tuple) and len(item) > 1 and np.ndim(item[0]) > np.ndim(item[1])
 
 
 def _own(value: Batch) -> Batch:

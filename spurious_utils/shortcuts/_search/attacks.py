@@ -2,12 +2,12 @@
 
 from spurious_utils._progress import progress_bar
 from spurious_utils.shortcuts import _batch
+from spurious_utils.shortcuts._models.module import ModuleClassifier
 from spurious_utils.shortcuts._search.ascent import find_flips, in_batches
 from spurious_utils.shortcuts._search.ledger import Ledger
 from spurious_utils.shortcuts._search.torch_attack import module_objective
 from spurious_utils.shortcuts._sets.base import ConvexSet, SpuriousSet, apply_change
 from spurious_utils.shortcuts._verifiers.base import Verifier
-from spurious_utils.shortcuts.classifier import ModuleClassifier
 
 _NUMBERS_IN_POOL = 2**20
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from spurious_utils.shortcuts import _batch
 from spurious_utils.shortcuts._batch import Batch
+from spurious_utils.shortcuts._models.base import Classifier
 from spurious_utils.shortcuts._sets.base import ConvexSet
 from spurious_utils.shortcuts._sets.columns import write_numbers
 from spurious_utils.shortcuts._sets.region import Region
 from spurious_utils.shortcuts._verifiers.base import Task, Verifier
-from spurious_utils.shortcuts.classifier import Classifier
 
 _PROBE_ROWS = 32
 
@@ -46,12 +46,17 @@ class Ledger:
     ) -> None:
         self.classifier, self.X, self.y, self.effort = classifier, X, y, effort
         self.verdict = np.where(prediction == y, "unknown", "wrong")
-        self.stages: list[dict[str, str | float]] = []
+        # For each stage: the rows that it tried, flipped and proved safe, and its seconds.
+        self.stages: dict[str, np.ndarray] = {}
         self.notes: list[str] = []
+        self.idle: list[str] = []  # The parts of the set that changed no row.
+        self.doubt = ""  # Why nothing can be proved, for any row.
+        self.why_open = ""  # Failing that, why some rows are still unknown.
+        self._settled = np.zeros(2)
         self._flips = [(np.arange(0), _batch.take(X, np.arange(0)), prediction[:0])]
 
-    def share(self, *verdicts: str) -> float:
-        return float(np.isin(self.verdict, verdicts).mean())
+    def count(self, verdict: str) -> int:
+        return int(np.sum(self.verdict == verdict))
 
     def open_rows(self) -> np.ndarray:
         return np.flatnonzero(self.verdict == "unknown")
@@ -109,16 +114,9 @@ class Ledger:
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
-        """Record the bracket after a stage, unless no row was left for it."""
-        tried, start = len(self.open_rows()), time.perf_counter()
+        """Record what a stage settled, unless no row was left for it."""
+        tried, start = self.count("unknown"), time.perf_counter()
         yield
         if tried:
-            self.stages.append(
-                {
-                    "stage": name,
-                    "rows": tried,
-                    "c_lower": self.share("flipped"),
-                    "c_upper": self.share("flipped", "unknown"),
-                    "seconds": time.perf_counter() - start,
-                }
-            )
+            before, self._settled = self._settled, np.array([*map(self.count, ("flipped", "safe"))])
+            self.stages[name] = np.r_[tried, self._settled - before, time.perf_counter() - start]

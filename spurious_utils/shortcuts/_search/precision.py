@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from spurious_utils._inputs import is_tensor, to_numpy
-from spurious_utils.shortcuts._batch import Batch, chunks, library, like, take
+from spurious_utils.shortcuts._batch import Batch, library, like, parts
 from spurious_utils.shortcuts._sets.base import SpuriousSet
 from spurious_utils.shortcuts._sets.columns import positions, read_numbers
 from spurious_utils.shortcuts._sets.combined import Combined
@@ -71,7 +71,7 @@ def _ends(spurious: Box | NormBall, X: Batch, columns: np.ndarray) -> list[np.nd
 
 
 def _largest(X: Batch, columns: np.ndarray) -> np.ndarray:
-    batches = (take(X, rows) for rows in chunks(np.arange(len(X)), _ROWS_AT_ONCE))
+    batches = parts(X, _ROWS_AT_ONCE)
     sizes = (abs(to_numpy(read_numbers(batch, columns))).max(axis=0) for batch in batches)
     return reduce(np.maximum, sizes).astype(float)
 

@@ -34,7 +34,7 @@ def read_model(ledger: Ledger, spurious: ConvexSet) -> Verifier:
 
 def prove(ledger: Ledger, spurious: ConvexSet, verifier: Verifier) -> str:
     """Run the verifier's stages. Return why any row is left unknown."""
-    if ledger.share("flipped") and not len(verifier.head.feed.column):
+    if ledger.count("flipped") and not len(verifier.head.feed.column):
         raise Opaque(MISREAD)
     effort = ledger.effort
     seconds = effort.time_limit * effort.time_share

@@ -1,12 +1,11 @@
 """A proof covers a function of one row. These checks catch randomness and mixing between rows."""
 
-import random
-import sys
 from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 
+from spurious_utils._torch import generator_states
 from spurious_utils.shortcuts import _batch
 from spurious_utils.shortcuts._batch import Batch
 
@@ -15,7 +14,7 @@ _LONE_ROWS = 4
 
 def is_repeatable(function: Callable[[Batch], Batch], X: Batch, *, repeats: int) -> bool:
     """Is each row's result the same when asked again, in another order, and alone?"""
-    before = global_states()
+    before = generator_states()
     expected = function(_batch.copy(X))
     few = np.unique(np.linspace(0, len(X) - 1, _LONE_ROWS).astype(int))
     # Sums are rounded differently in batches of different sizes.
@@ -29,7 +28,7 @@ def is_repeatable(function: Callable[[Batch], Batch], X: Batch, *, repeats: int)
         _close(function(_batch.take(X, few)), first, 1e-13 * scale) for _ in range(repeats)
     )
     # A draw that happened to change nothing this time still moves a global generator.
-    return same and global_states() == before
+    return same and generator_states() == before
 
 
 def _column_scales(results: Batch) -> np.ndarray:
@@ -47,13 +46,3 @@ def _close(found: Batch, expected: Batch, tolerance: np.ndarray) -> bool:
     if found.dtype.kind != "f":
         return pd.Series(found.ravel()).equals(pd.Series(expected.ravel()))
     return bool(np.isclose(found, expected, 0, tolerance, equal_nan=True).all())
-
-
-def global_states() -> list[object]:
-    _, keys, *position = np.random.get_state()  # noqa: NPY002
-    states: list[object] = [random.getstate(), np.asarray(keys).tobytes(), position]
-    if torch := sys.modules.get("torch"):
-        states.append(torch.get_rng_state().numpy().tobytes())
-        if torch.cuda.is_initialized():
-            states += [state.numpy().tobytes() for state in torch.cuda.get_rng_state_all()]
-    return states

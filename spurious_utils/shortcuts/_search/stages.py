@@ -7,6 +7,8 @@ import numpy as np
 
 from spurious_utils._progress import progress_bar
 from spurious_utils.shortcuts import _batch
+from spurious_utils.shortcuts._models.estimator import EstimatorClassifier
+from spurious_utils.shortcuts._models.texts import is_texts
 from spurious_utils.shortcuts._search import precision
 from spurious_utils.shortcuts._search.attacks import draw_and_attack, draw_members
 from spurious_utils.shortcuts._search.ledger import Ledger
@@ -18,7 +20,6 @@ from spurious_utils.shortcuts._sets.combined import Combined, is_combined
 from spurious_utils.shortcuts._sets.finite import Transforms
 from spurious_utils.shortcuts._verifiers.base import NEAR_TIE
 from spurious_utils.shortcuts._verifiers.head import Opaque
-from spurious_utils.shortcuts.classifier import EstimatorClassifier
 
 
 def search(ledger: Ledger, spurious: SpuriousSet) -> None:
@@ -36,6 +37,7 @@ def search(ledger: Ledger, spurious: SpuriousSet) -> None:
         try:
             _search_in_float64(ledger, spurious)
         except ValueError as error:
+            ledger.why_open = ""
             outcome = f"and nothing is proved, as searching it in float64 failed: {error}"
         ledger.notes.append(f"The spurious set is finer than X's {kind}, {outcome}")
 
@@ -51,16 +53,17 @@ def _search_in_float64(ledger: Ledger, spurious: SpuriousSet) -> None:
             part = ledger.part(rows, precision.widened(_batch.take(ledger.X, rows)), ledger.effort)
             _search(part, spurious)
             ledger.take_flips(rows, part)
+            ledger.doubt = part.doubt
+            ledger.why_open = part.why_open if part.count("unknown") else ledger.why_open
             ledger.mark_safe(rows[was_safe[rows] & (part.verdict == "safe")])
 
 
 def _search(ledger: Ledger, spurious: SpuriousSet) -> None:
-    reason = NEAR_TIE
     try:
         if base.is_convex(spurious):
-            reason = _search_region(ledger, spurious)
+            ledger.why_open = _search_region(ledger, spurious)
         elif is_combined(spurious):
-            reason = _search_combined(ledger, spurious)
+            ledger.why_open = _search_combined(ledger, spurious)
         elif base.is_finite(spurious):
             _search_list(ledger, spurious)
         else:
@@ -68,14 +71,7 @@ def _search(ledger: Ledger, spurious: SpuriousSet) -> None:
             raise Opaque("a spurious set with its own draw can only be sampled")
     except Opaque as doubt:
         ledger.verdict[ledger.verdict == "safe"] = "unknown"
-        if len(ledger.open_rows()):
-            ledger.notes.append(
-                f"No verifier applies, because {doubt}. So c_upper is the trivial bound, "
-                "1 − error. A search that finds few flips guarantees nothing."
-            )
-        return
-    if left := len(ledger.open_rows()):
-        ledger.notes.append(f"Rows left unknown, and counted in c_upper: {left}, because {reason}.")
+        ledger.doubt = str(doubt)
 
 
 def _search_combined(ledger: Ledger, spurious: Combined) -> str:
@@ -103,7 +99,7 @@ def _search_combined(ledger: Ledger, spurious: Combined) -> str:
                 reason = why if len(part.open_rows()) else reason
             except Opaque as error:
                 doubt = str(error)
-            seconds = sum(float(stage["seconds"]) for stage in part.stages)
+            seconds = sum(seconds for *_, seconds in part.stages.values())
             spent += seconds / (ledger.effort.time_limit or np.inf)
             proved[rows] &= part.verdict == "safe"
             ledger.take_flips(rows, part)
@@ -132,7 +128,7 @@ def _search_list(ledger: Ledger, spurious: FiniteSet) -> None:
                     moved = moved or not _batch.equal(members, X)
                     ledger.try_members(rows, members)
                 if not moved:
-                    ledger.notes.append(f"transforms[{number}] changed no row that it was given.")
+                    ledger.idle.append(f"transforms[{number}]")
                 bar.update()
         doubt = doubt or _doubt_about_model(ledger)
         if not doubt:
@@ -168,9 +164,11 @@ def _search_region(ledger: Ledger, spurious: ConvexSet) -> str:
 
 def _doubt_about_model(ledger: Ledger) -> str:
     classifier = ledger.classifier
+    if is_texts(ledger.X):
+        return ""  # No text is predicted twice. The report names what is assumed instead.
     same_again = np.array_equal(classifier.predict(ledger.X) != ledger.y, ledger.verdict == "wrong")
     known = ledger.effort.repeatable
-    if classifier not in known and is_repeatable(classifier.all_outputs, ledger.probe(), repeats=4):
+    if classifier not in known and is_repeatable(classifier.outputs, ledger.probe(), repeats=4):
         known.add(classifier)
     if same_again and classifier in known:
         return ""

@@ -17,7 +17,7 @@ def search_texts(ledger: Ledger, spurious: TextSet) -> None:
     """Settle each row whose members are few enough to try."""
     sizes = [spurious._size(text) for text in ledger.X]
     if max(sizes) == 1:
-        ledger.notes.append("The spurious set changed no row that it was given.")
+        ledger.idle.append("The spurious set")
     with ledger.stage("every member"), progress_bar(len(ledger.open_rows()), "texts") as bar:
         for rows, texts in ledger.open_batches():
             members = (islice(spurious._members(text), _MOST_MEMBERS) for text in texts)
@@ -25,11 +25,7 @@ def search_texts(ledger: Ledger, spurious: TextSet) -> None:
             bar.update(len(rows))
         ledger.mark_safe(np.flatnonzero([size <= _MOST_MEMBERS for size in sizes]))
     draw_members(ledger, spurious)
-    if left := len(ledger.open_rows()):
-        ledger.notes.append(
-            f"Rows left unknown, and counted in c_upper: {left}, because each has more than "
-            f"{_MOST_MEMBERS:,} members. List fewer words at a time."
-        )
+    ledger.why_open = f"each has more than {_MOST_MEMBERS:,} members. List fewer words at a time"
 
 
 def _take_turns(ledger: Ledger, waiting: dict[int, Iterator[str]]) -> None:

@@ -81,7 +81,11 @@ def is_convex(spurious: SpuriousSet) -> TypeGuard[ConvexSet]:
 
 def apply_change(change: Change, X: Batch) -> Batch:
     """Run a user's function on a copy of X, and check that it returns rows like X's."""
-    changed = change(_batch.copy(X))
+    try:
+        changed = change(_batch.copy(X))
+    except (TypeError, AttributeError) as error:
+        error.add_note(f"A change gets a whole batch: here, a {type(X).__name__} of {len(X)} rows.")
+        raise
     if isinstance(X, np.ndarray) and X.ndim == 1 and isinstance(changed, list | tuple | pd.Series):
         changed = np.array(changed, dtype=object)  # Texts may come back as any sequence.
     if _batch.is_tensor(X) and isinstance(changed, np.ndarray):

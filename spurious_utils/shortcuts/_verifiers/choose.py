@@ -5,6 +5,9 @@ from typing import Self
 import numpy as np
 
 from spurious_utils.shortcuts import _batch
+from spurious_utils.shortcuts._models.base import Classifier
+from spurious_utils.shortcuts._models.estimator import EstimatorClassifier
+from spurious_utils.shortcuts._models.module import ModuleClassifier
 from spurious_utils.shortcuts._sets.columns import read_numbers, write_numbers
 from spurious_utils.shortcuts._sets.region import Region
 from spurious_utils.shortcuts._verifiers.base import Findings, Stage, Task, Verifier
@@ -12,7 +15,6 @@ from spurious_utils.shortcuts._verifiers.ensembles.verifier import EnsembleVerif
 from spurious_utils.shortcuts._verifiers.head import MISREAD, Feed, Head, Opaque, roundoff_of
 from spurious_utils.shortcuts._verifiers.pipelines import read_pipeline
 from spurious_utils.shortcuts._verifiers.relu.verifier import ReluVerifier
-from spurious_utils.shortcuts.classifier import Classifier, EstimatorClassifier, ModuleClassifier
 
 
 class UnusedColumns(Verifier):

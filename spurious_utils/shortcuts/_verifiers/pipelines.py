@@ -14,6 +14,7 @@ from sklearn.utils import _safe_indexing
 
 from spurious_utils._inputs import column_names
 from spurious_utils.shortcuts._batch import Batch
+from spurious_utils.shortcuts._models.base import Classifier
 from spurious_utils.shortcuts._verifiers.head import (
     Feed,
     Head,
@@ -22,7 +23,6 @@ from spurious_utils.shortcuts._verifiers.head import (
     is_exactly,
     roundoff_of,
 )
-from spurious_utils.shortcuts.classifier import Classifier
 
 _SEARCHES = (model_selection.GridSearchCV, model_selection.RandomizedSearchCV)
 _THRESHOLDS = (model_selection.FixedThresholdClassifier, model_selection.TunedThresholdClassifierCV)

@@ -3,7 +3,8 @@
 A list of layers says little: ``forward``, a hook or a subclass can do anything. So we run the
 module and watch every torch call. It is a ReLU network if those that touch the input form one
 chain of known steps. Reading a value out of a tensor is no known step, so no branch can depend
-on one.
+on one. Scripted code and aliases such as ``Variable(x)`` bypass that watch, so a second one, on
+torch's lowest level, sees that nothing else touches the chain's memory.
 """
 
 from collections.abc import Callable
@@ -17,6 +18,8 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 from spurious_utils._torch import unpacked
 from spurious_utils.shortcuts._batch import to_numpy
@@ -37,17 +40,8 @@ _ARITHMETIC = {
     for name in ("add", "sub", "mul", "div")
     for in_place in ("", "_")
 } | {getattr(torch, name): name for name in ("add", "sub", "mul", "div")}
-_READ_NO_VALUES = {
-    "size",
-    "dim",
-    "shape",
-    "ndim",
-    "dtype",
-    "device",
-    "numel",
-    "__len__",
-    "is_floating_point",
-}
+_READ_NO_VALUES = {"size", "dim", "shape", "ndim", "numel", "__len__"}
+_READ_NO_VALUES |= {"dtype", "device", "is_floating_point"}
 _WIDEST_BARE_RELU = 4096
 
 
@@ -83,8 +77,11 @@ def _full_precision(inputs: Tensor) -> bool:
 
 def _record(module: torch.nn.Module, inputs: Tensor) -> list[Layer]:
     recorder = _Recorder(inputs.clone())
-    with recorder:
-        output = unpacked(module(recorder.chain[0]))
+    try:
+        with recorder, _Bypasses(recorder):
+            output = unpacked(module(recorder.chain[0]))
+    except (RuntimeError, TypeError) as error:  # Sparse or quantised weights, for instance.
+        raise Opaque(f"the module's steps cannot be recorded ({error})") from None
     if recorder.problem or not recorder.ends_with(output):
         raise Opaque(recorder.problem or "the module's output is not the end of a chain of layers")
     return [*recorder.layers, recorder.closed_layer()]
@@ -97,7 +94,7 @@ class _Recorder(TorchFunctionMode):
         self.layers: list[Layer] = []
         self.open_layer = _diagonal(inputs, 1, 0)
         self.before_squash: tuple[Tensor | None, int] = (None, 0)
-        self.problem = ""
+        self.problem, self.is_following = "", False
 
     def __torch_function__(
         self, func: Any, types: object, args: tuple = (), kwargs: dict | None = None
@@ -105,10 +102,12 @@ class _Recorder(TorchFunctionMode):
         kwargs = kwargs or {}
         name = getattr(func, "__name__", "")
         name = func.__self__.__name__ if name == "__get__" else name
-        if self.problem or name in _READ_NO_VALUES or not self._in_chain((args, kwargs)):
+        if self.problem or name in _READ_NO_VALUES or not self.in_chain((args, kwargs)):
             return func(*args, **kwargs)
-        is_next = bool(args) and self.is_latest(args[0]) and not self._in_chain((args[1:], kwargs))
+        is_next = bool(args) and self.is_latest(args[0]) and not self.in_chain((args[1:], kwargs))
+        self.is_following = True
         result = func(*args, **kwargs)
+        self.is_following = False
         # A problem is kept, not raised, because the module could catch an exception.
         if not is_next:
             self.problem = f"the module is no single chain of layers: {name} joins or reuses values"
@@ -139,20 +138,18 @@ class _Recorder(TorchFunctionMode):
             weight_size=sparse.csr_array(layer.weight_size).toarray(),
         )
 
-    def _in_chain(self, value: object) -> bool:
-        if isinstance(value, dict):
-            value = list(value.values())
-        if isinstance(value, slice):
-            value = [value.start, value.stop, value.step]
-        if isinstance(value, list | tuple):
-            return any(map(self._in_chain, value))
-        return any(value is link for link in self.chain)
+    def in_chain(self, values: object) -> bool:
+        """Does any tensor among these share its memory with a link of the chain?"""
+        leaves = tree_leaves(values)
+        ends = [(s.start, s.stop, s.step) for s in leaves if isinstance(s, slice)]
+        links = set(map(_memory_of, self.chain))
+        return any(_memory_of(value) in links for value in [*leaves, *tree_leaves(ends)])
 
     def _keeps_rows(self, result: object) -> bool:
         first = self.chain[0]
-        return (type(result) is Tensor and result.dtype == first.dtype) and result.shape[
-            :1
-        ] == first.shape[:1]
+        if type(result) is not Tensor:
+            return False
+        return result.dtype == first.dtype and result.shape[:1] == first.shape[:1]
 
     def _follow(self, func: Callable, args: tuple, kwargs: dict, result: Tensor) -> bool:
         if func in _KEEP_VALUES or (func is F.dropout and kwargs.get("training") is False):
@@ -176,6 +173,32 @@ class _Recorder(TorchFunctionMode):
         if layer is not None:
             self.open_layer = self.open_layer.then(layer)
         return layer is not None
+
+
+class _Bypasses(TorchDispatchMode):
+    def __init__(self, recorder: _Recorder) -> None:
+        super().__init__()
+        self.recorder = recorder
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # Nothing is compiled here, and importing the compiler takes seconds.
+
+    def __torch_dispatch__(
+        self, func: Any, types: object, args: tuple = (), kwargs: dict | None = None
+    ) -> object:
+        recorder = self.recorder
+        is_unseen = not (recorder.is_following or recorder.problem)
+        with torch._C.DisableTorchFunction():
+            if is_unseen and recorder.in_chain((args, kwargs)):
+                recorder.problem = "scripted code, or an alias, reads the module's values unseen"
+            return func(*args, **(kwargs or {}))
+
+
+def _memory_of(value: object) -> int:
+    if not isinstance(value, Tensor) or value.layout != torch.strided:
+        return 0
+    return value.untyped_storage().data_ptr()
 
 
 def _affine(func: Callable, args: tuple, kwargs: dict, result: Tensor) -> Layer | None:

@@ -1,0 +1,192 @@
+"""A model as a function from a batch to its labels, and the checks on both."""
+
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.exceptions import NotFittedError
+
+from spurious_utils._inputs import fitted_names, read_labels, read_rows
+from spurious_utils._progress import progress_bar
+from spurious_utils._torch import generator_states, unpacked
+from spurious_utils.shortcuts import _batch
+from spurious_utils.shortcuts._batch import Batch
+from spurious_utils.shortcuts._models.texts import TextMemory, is_texts
+from spurious_utils.shortcuts._models.watch import watching
+
+_FAILURES = (ValueError, RuntimeError, TypeError, IndexError, KeyError, AttributeError)
+_RANDOM = "the model draws random numbers (as does a DataLoader with no generator= of its own)"
+
+
+class Classifier:
+    """A plain function from a batch to its labels, or to one score for each class."""
+
+    is_pipeline = False
+
+    def __init__(self, model: Any, batch_size: int) -> None:
+        self.model, self.batch_size = model, batch_size
+        self.fitted_names = fitted_names(model)
+        self._memory, self._is_tried, self._scored_classes = TextMemory(), False, 0
+        self._text_form: Callable[[np.ndarray], object] = list
+        self._doubt = ""
+
+    def evaluating(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def prepare(self, X: object, name: str) -> Batch:
+        """Return X as the spurious set will see it."""
+        X = read_rows(X, name)
+        if not isinstance(X, pd.DataFrame) and _batch.is_floating(X):
+            require_finite(X, name)
+        return X
+
+    def inputs(self, X: Batch) -> Batch:
+        """Return a copy of X that the model can take."""
+        return self._text_form(X) if is_texts(X) else _batch.copy(X)
+
+    def outputs(self, X: Batch) -> np.ndarray:
+        """Return the model's own labels or scores, for any number of rows."""
+        return np.concatenate([self._checked(part) for part in _batch.parts(X, self.batch_size)])
+
+    def predict(self, X: Batch) -> np.ndarray:
+        """Return the labels. No text is predicted twice."""
+        if not is_texts(X):
+            return self._labels(X)
+        # So asking again cannot expose a random model, and we watch the global generators instead.
+        before = generator_states()
+        labels = self._memory.labels(X, self._labels)
+        # A model may import torch as it runs, which adds a generator.
+        if generator_states()[: len(before)] != before:
+            self._note_doubt(_RANDOM)
+        return labels
+
+    def doubt(self) -> str:
+        """Say why the answers so far can prove nothing, if there is a reason."""
+        return self._doubt
+
+    def notes(self) -> list[str]:
+        return []
+
+    def check(self, X: Batch, y: object, names: tuple[str, str]) -> tuple[np.ndarray, np.ndarray]:
+        """Return the labels and the model's predictions, once they are seen to match.
+
+        With no labels, the predictions stand in for them.
+        """
+        x_name, y_name = names
+        labels = None if y is None else self._read_labels(y, len(X), y_name)
+        parts = []
+        try:
+            if not self._is_tried:
+                self._try_out(X)
+                self._is_tried = True
+            with progress_bar(len(X), "predictions") as bar:
+                for part in _batch.parts(X, self.batch_size):
+                    parts.append(self.predict(part))
+                    bar.update(len(part))
+        except NotFittedError as error:
+            raise NotFittedError("The model is not fitted. Call model.fit first.") from error
+        except _FAILURES as error:
+            given = "a list of texts at a time" if is_texts(X) else f"of shape {tuple(X.shape)}"
+            raise ValueError(f"The model cannot classify {x_name}, {given}: {error}") from error
+        prediction = np.concatenate(parts)
+        labels = prediction if labels is None else labels
+        self._check_labels(pd.unique(labels).tolist(), prediction, y_name)
+        return labels, prediction
+
+    def _read_labels(self, y: object, rows: int, name: str) -> np.ndarray:
+        return read_labels(y, rows, name)
+
+    def _try_out(self, X: Batch) -> None:
+        """Texts go as a list, unless the model was written for an array or a Series."""
+        if not is_texts(X):
+            return
+        failures = []
+        for form in (list,) if self.is_pipeline else (list, np.copy, pd.Series):
+            self._text_form = form
+            try:
+                self.predict(X[: self.batch_size])
+                return
+            except _FAILURES as error:
+                failures.append(error)
+        raise failures[0]
+
+    def _note_doubt(self, why: str) -> None:
+        self._doubt = self._doubt or why
+
+    def _labels(self, X: Batch) -> np.ndarray:
+        found = self.outputs(X)
+        return found.argmax(axis=1) if found.ndim == 2 else found
+
+    def _run(self, X: Batch) -> Batch:
+        output = self.model(self.inputs(X))
+        return unpacked(output) if _is_packed(output) else top_labels(output)
+
+    def _checked(self, X: Batch) -> np.ndarray:
+        with watching(self._note_doubt, is_pipeline=self.is_pipeline):
+            found = _batch.to_numpy(self._run(X))
+        if found.ndim == 2 and found.shape[1] == 1:
+            found = found[:, 0]
+        if found.ndim not in (1, 2) or len(found) != len(X):
+            raise ValueError(
+                "The model must return one label, or one row of class scores, for each input. "
+                f"For {len(X)} inputs it returned shape {found.shape}."
+            )
+        if pd.isna(found).any():
+            raise ValueError(
+                "The model returned NaN. Check its weights, and that X and the spurious set "
+                "hold only values that it can take."
+            )
+        if found.ndim == 1 and found.dtype.kind == "f" and (found != found.round()).any():
+            raise ValueError(
+                "The model returned fractions, not class labels. Return labels (such as p > 0.5), "
+                "or one score for each class."
+            )
+        self._scored_classes = found.shape[1] if found.ndim == 2 else 0
+        return found
+
+    def _check_labels(self, labels: list, prediction: np.ndarray, name: str) -> None:
+        """``labels`` holds each of the caller's labels once."""
+        if (count := self._scored_classes) and not set(labels) <= set(range(count)):
+            raise ValueError(
+                f"The model scores {count} classes, so {name} must hold numbers from 0 to "
+                f"{count - 1}. It holds {labels[:5]}."
+            )
+        if isinstance(labels[0], str) != isinstance(prediction[0], str):
+            raise ValueError(
+                f"{name} holds labels such as {labels[0]!r}, and the model predicts labels such as "
+                f"{prediction[:1].tolist()[0]!r}. Encode them in the same way."
+            )
+
+
+def top_labels(output: object) -> object:
+    """Turn a list of answers such as ``{"label": ..., "score": ...}`` into labels.
+
+    An answer may also be a list of those, or a zero-shot pipeline's ranking. All else passes.
+    """
+    if not isinstance(output, list) or not output:
+        return output
+    if isinstance(output[0], Mapping) and {"label", "labels"} & output[0].keys():
+        return [answer["label"] if "label" in answer else answer["labels"][0] for answer in output]
+    if isinstance(output[0], list) and output[0] and isinstance(output[0][0], Mapping):
+        return [max(answers, key=lambda each: each["score"])["label"] for answers in output]
+    return output
+
+
+def require_finite(X: Batch, name: str) -> None:
+    finite = _batch.to_numpy(_batch.flatten(_batch.library(X).isfinite(X)).all(1))
+    if not finite.all():
+        raise ValueError(
+            f"{name} holds missing, NaN or infinite values, first in row {finite.argmin()}. "
+            "Fill them in, or drop those rows."
+        )
+
+
+def _is_packed(output: object) -> bool:
+    """Does a function hand on a module's dict, tuple or object? A tuple may also be the labels."""
+    if isinstance(output, tuple) and output and _batch.is_tensor(output[0]):
+        return output[0].ndim > 0
+    has_logits = hasattr(output, "logits") and not isinstance(output, pd.DataFrame)
+    return has_logits or (isinstance(output, Mapping) and "torch" in sys.modules)

@@ -1,0 +1,134 @@
+"""A torch module as the model. torch is imported only once there is one."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from spurious_utils._inputs import in_fitted_order, read_rows, to_numbers
+from spurious_utils._torch import Squash, class_scores, evaluation_mode, final_squash, unpacked
+from spurious_utils.shortcuts import _batch
+from spurious_utils.shortcuts._batch import Batch
+from spurious_utils.shortcuts._models.base import Classifier, require_finite
+from spurious_utils.shortcuts._models.texts import is_texts
+
+if TYPE_CHECKING:
+    import torch
+
+
+class ModuleClassifier(Classifier):
+    """Batches go to the module's device and precision one at a time."""
+
+    squash: Squash = None  # What the module does to its logits. `check` finds out.
+    _is_ambiguous = True  # Until an output shows whether it is a logit or a probability.
+
+    @contextmanager
+    def evaluating(self) -> Iterator[None]:
+        import torch
+
+        with evaluation_mode(self.model), torch.inference_mode(False), torch.no_grad():
+            yield
+
+    def prepare(self, X: object, name: str) -> Batch:
+        import torch
+
+        X = in_fitted_order(read_rows(X, name), self.model, name)
+        if is_texts(X) and hasattr(self.model, "name_or_path"):
+            raise TypeError(
+                "A Hugging Face network takes tokens, not texts. Audit "
+                "transformers.pipeline('text-classification', model, tokenizer=tokenizer)."
+            )
+        if is_texts(X):
+            return X
+        tensor = _as_tensor(X, name)
+        require_finite(tensor, name)
+        takes_ids = (torch.nn.Embedding, torch.nn.EmbeddingBag)
+        if tensor.is_floating_point():
+            tensor = self._in_precision(tensor, name)
+            return X if isinstance(X, pd.DataFrame) else tensor
+        if any(isinstance(module, takes_ids) for module in self.model.modules()):
+            return tensor
+        if tensor.dtype == torch.uint8 or (tensor.ndim > 2 and tensor.dtype != torch.bool):
+            raise TypeError(
+                f"{name} holds integer images ({tensor.dtype}), and their scale cannot be guessed. "
+                f"Convert them as you did for training, such as {name} / 255."
+            )
+        return self._in_precision(tensor, name)
+
+    def inputs(self, X: Batch) -> Batch:
+        if is_texts(X):
+            return super().inputs(X)
+        X = _as_tensor(in_fitted_order(X, self.model, "X"), "X")
+        precision = self._precision(X) if X.is_floating_point() else X.dtype
+        device = next((state.device for state in self._state()), X.device)
+        return X.to(device=device, dtype=precision, copy=True)
+
+    def _in_precision(self, X: Batch, name: str) -> Batch:
+        converted = X.to(self._precision(X if X.is_floating_point() else X[:0].float()))
+        if not converted.isfinite().all():
+            raise ValueError(
+                f"{name} holds {float(X.abs().max()):g}, which is too large for the module's "
+                f"{converted.dtype}. Scale {name} as for training, or widen the module, as "
+                "model.float() does for float16."
+            )
+        return converted
+
+    def _state(self) -> list[Batch]:
+        return [*self.model.parameters(), *self.model.buffers()]
+
+    def _precision(self, X: Batch) -> "torch.dtype":
+        return next((state.dtype for state in self._state() if state.is_floating_point()), X.dtype)
+
+    def _run(self, X: Batch) -> Batch:
+        try:
+            output = unpacked(self.model(self.inputs(X)))
+        except ValueError as error:
+            if "more than 1 value per channel" not in str(error):
+                raise
+            raise ValueError(
+                "A batch norm layer uses each batch's own statistics, so a row has no answer of "
+                "its own. Train it with track_running_stats=True, and let eval() switch it."
+            ) from error
+        if not output.is_floating_point():
+            self._is_ambiguous = False
+            return output
+        if output.dtype == sys.modules["torch"].float16 and not output.isfinite().all():
+            raise ValueError(
+                "The module's scores are not finite in float16, which ends at 65,504. Audit "
+                "model.float(), or narrow the spurious set."
+            )
+        if output.ndim < 2 and len(X) == 1:
+            output = output.reshape(1, -1)  # The module called squeeze().
+        is_single = output.numel() == len(X)
+        if self._is_ambiguous:
+            in_range = bool(((output >= 0) & (output <= 1)).all())
+            self._is_ambiguous = is_single and in_range and not self.squash
+        # Among several probabilities the highest wins as it is. A single one is held against 1/2.
+        return class_scores(output, self.squash if is_single else None)
+
+    def _try_out(self, X: Batch) -> None:
+        if not is_texts(X):
+            few = _batch.take(X, np.arange(min(len(X), self.batch_size, 2)))
+            self.squash = final_squash(self.model, self.inputs(few))
+
+    def _check_labels(self, labels: list, prediction: np.ndarray, name: str) -> None:
+        super()._check_labels(labels, prediction, name)
+        if self._is_ambiguous:
+            raise ValueError(
+                "The module's single output lies from 0 to 1 on every row, so it may be a logit or "
+                "a probability. Return two scores for each row: (0, logit), or (1 - p, p)."
+            )
+
+
+def _as_tensor(X: Batch, name: str) -> Batch:
+    import torch
+
+    if _batch.is_tensor(X):
+        return X
+    if isinstance(X, pd.DataFrame) or X.dtype == object:
+        X = to_numbers(X, name)
+        X = X if X.dtype.kind == "f" else X.astype(np.float64)
+    return torch.from_numpy(np.array(X, order="C"))
