@@ -15,7 +15,7 @@ from spurious_utils._torch import generator_states, unpacked
 from spurious_utils.shortcuts import _batch
 from spurious_utils.shortcuts._batch import Batch
 from spurious_utils.shortcuts._models.texts import TextMemory, is_texts
-from spurious_utils.shortcuts._models.watch import watching
+from spurious_utils.shortcuts._models.watch import Watch
 
 _FAILURES = (ValueError, RuntimeError, TypeError, IndexError, KeyError, AttributeError)
 _RANDOM = "the model draws random numbers (as does a DataLoader with no generator= of its own)"
@@ -31,7 +31,7 @@ class Classifier:
         self.fitted_names = fitted_names(model)
         self._memory, self._is_tried, self._scored_classes = TextMemory(), False, 0
         self._text_form: Callable[[np.ndarray], object] = list
-        self._doubt = ""
+        self._watch, self._is_random = Watch(is_pipeline=self.is_pipeline), False
 
     def evaluating(self) -> AbstractContextManager[None]:
         return nullcontext()
@@ -59,13 +59,12 @@ class Classifier:
         before = generator_states()
         labels = self._memory.labels(X, self._labels)
         # A model may import torch as it runs, which adds a generator.
-        if generator_states()[: len(before)] != before:
-            self._note_doubt(_RANDOM)
+        self._is_random |= generator_states()[: len(before)] != before
         return labels
 
     def doubt(self) -> str:
         """Say why the answers so far can prove nothing, if there is a reason."""
-        return self._doubt
+        return self._watch.doubt or (_RANDOM if self._is_random else "")
 
     def notes(self) -> list[str]:
         return []
@@ -113,9 +112,6 @@ class Classifier:
                 failures.append(error)
         raise failures[0]
 
-    def _note_doubt(self, why: str) -> None:
-        self._doubt = self._doubt or why
-
     def _labels(self, X: Batch) -> np.ndarray:
         found = self.outputs(X)
         return found.argmax(axis=1) if found.ndim == 2 else found
@@ -125,7 +121,7 @@ class Classifier:
         return unpacked(output) if _is_packed(output) else top_labels(output)
 
     def _checked(self, X: Batch) -> np.ndarray:
-        with watching(self._note_doubt, is_pipeline=self.is_pipeline):
+        with self._watch.call():
             found = _batch.to_numpy(self._run(X))
         if found.ndim == 2 and found.shape[1] == 1:
             found = found[:, 0]

@@ -111,6 +111,7 @@ class ModuleClassifier(Classifier):
 
     def _try_out(self, X: Batch) -> None:
         if not is_texts(X):
+            self._watch.is_done = True  # Its scores are compared when it is asked again.
             few = _batch.take(X, np.arange(min(len(X), self.batch_size, 2)))
             self.squash = final_squash(self.model, self.inputs(few))
 

@@ -1,8 +1,8 @@
 """Watch the torch layers that run inside a model of any kind. It costs no extra prediction."""
 
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 _DROPOUT = "the model has a random dropout layer in training mode (call eval() on its network)"
@@ -12,32 +12,35 @@ _BATCH_NORM = (
 )
 
 
-@contextmanager
-def watching(doubt: Callable[[str], None], *, is_pipeline: bool) -> Iterator[None]:
-    """Call ``doubt`` if a layer that runs in this block gives a row no answer of its own."""
-    if not (torch := sys.modules.get("torch")):
-        yield
-        return
+class Watch:
+    """``doubt`` names a layer that gives a row no answer of its own, once one has run."""
 
-    def look_at(layer: Any, inputs: object) -> None:
-        nonlocal is_pipeline
-        is_pipeline |= hasattr(layer, "name_or_path")  # A function may hide a pipeline.
-        doubt(_doubt_about(layer))
+    def __init__(self, *, is_pipeline: bool) -> None:
+        self.doubt, self.is_done, self._has_pipeline = "", False, is_pipeline
 
-    start = torch.get_rng_state()
-    with torch.nn.modules.module.register_module_forward_pre_hook(look_at):
-        yield
-    if is_pipeline:
-        # A Hugging Face pipeline's DataLoader draws one seed. Undo it, if nothing else was drawn.
-        twin = torch.Generator().set_state(start)
-        torch.empty((), dtype=torch.int64).random_(generator=twin)
-        if twin.get_state().equal(torch.get_rng_state()):
-            torch.set_rng_state(start)
+    @contextmanager
+    def call(self) -> Iterator[None]:
+        """Surround a call of the model. Only the first is hooked: a hook makes torch recompile."""
+        if not (torch := sys.modules.get("torch")):
+            yield
+            return
+        start = torch.get_rng_state()
+        hook = torch.nn.modules.module.register_module_forward_pre_hook
+        with nullcontext() if self.is_done else hook(self._look_at):
+            yield
+        self.is_done = True
+        if self._has_pipeline:
+            # A Hugging Face pipeline's DataLoader draws one seed. Undo it, if that is all.
+            twin = torch.Generator().set_state(start)
+            torch.empty((), dtype=torch.int64).random_(generator=twin)
+            if twin.get_state().equal(torch.get_rng_state()):
+                torch.set_rng_state(start)
 
-
-def _doubt_about(layer: Any) -> str:
-    layers = sys.modules["torch"].nn.modules
-    if isinstance(layer, layers.batchnorm._BatchNorm):
-        return _BATCH_NORM if layer.training or layer.running_mean is None else ""
-    is_dropout = isinstance(layer, layers.dropout._DropoutNd)
-    return _DROPOUT if is_dropout and layer.training and layer.p else ""
+    def _look_at(self, layer: Any, inputs: object) -> None:
+        kinds = sys.modules["torch"].nn.modules
+        self._has_pipeline |= hasattr(layer, "name_or_path")  # A function may hide one.
+        if isinstance(layer, kinds.dropout._DropoutNd) and layer.training and layer.p:
+            self.doubt = _DROPOUT
+        is_batch_norm = isinstance(layer, kinds.batchnorm._BatchNorm)
+        if is_batch_norm and (layer.training or layer.running_mean is None):
+            self.doubt = _BATCH_NORM

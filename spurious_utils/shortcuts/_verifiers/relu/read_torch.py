@@ -7,6 +7,7 @@ on one. Scripted code and aliases such as ``Variable(x)`` bypass that watch, so 
 torch's lowest level, sees that nothing else touches the chain's memory.
 """
 
+import sys
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -48,7 +49,8 @@ _WIDEST_BARE_RELU = 4096
 def read_module(module: torch.nn.Module, inputs: Tensor) -> list[Layer]:
     """Return the layers between the module's ReLUs, or raise `Opaque`."""
     for part in module.modules():
-        if isinstance(part, torch.jit.ScriptModule) or hasattr(part, "_orig_mod"):
+        is_compiled = hasattr(part, "_orig_mod") or getattr(part, "_compiled_call_impl", None)
+        if is_compiled or isinstance(part, torch.jit.ScriptModule):
             raise Opaque("the module is scripted or compiled, which hides what it computes")
     if not _full_precision(inputs):
         raise Opaque(
@@ -182,7 +184,7 @@ class _Bypasses(TorchDispatchMode):
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
-        return False  # Nothing is compiled here, and importing the compiler takes seconds.
+        return "torch._dynamo" in sys.modules  # Else the compiler is imported, which takes seconds.
 
     def __torch_dispatch__(
         self, func: Any, types: object, args: tuple = (), kwargs: dict | None = None
