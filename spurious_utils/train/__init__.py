@@ -1,11 +1,11 @@
 """One training loop, and the methods that it can minimise. Needs the ``torch`` extra.
 
-- ``_fit``: ``fit`` and ``predict``, which check their arguments.
+- ``_fit`` and ``_predict``: the two calls. ``_history``: what ``fit`` returns.
 - ``_methods/``: what to minimise. A new method is one file there, and its name below.
 - ``_models/``: the book's networks.
 - ``_engine/``: ``method`` says what a method may define. ``rows`` and ``stream`` serve the data in
-  ``batches``, ``epochs`` takes the steps on the ``hardware``, and a ``checkpoint`` saves them.
-  ``identity`` tells one run from another.
+  ``batches``, ``epochs`` takes the steps with the ``settings`` on the ``hardware``, and a
+  ``checkpoint`` saves them. ``identity`` tells one run from another.
 """
 
 try:
@@ -23,7 +23,8 @@ except ModuleNotFoundError as error:
 from spurious_utils.train._engine.checkpoint_file import CheckpointError
 from spurious_utils.train._engine.method import Method, Stage, Training
 from spurious_utils.train._engine.rows import Batch
-from spurious_utils.train._fit import CollapseWarning, History, fit, predict
+from spurious_utils.train._fit import fit
+from spurious_utils.train._history import CollapseWarning, History
 from spurious_utils.train._methods.groups.group_balanced import GroupBalanced
 from spurious_utils.train._methods.groups.group_dro import GroupDRO
 from spurious_utils.train._methods.groups.jtt import JTT
@@ -38,6 +39,7 @@ from spurious_utils.train._methods.rubi import RUBi
 from spurious_utils.train._methods.vanilla import Vanilla
 from spurious_utils.train._models.images import bagnet18, resnet18
 from spurious_utils.train._models.small import digit_cnn, mlp
+from spurious_utils.train._predict import predict
 
 __all__ = [
     "AdversarialTraining",

@@ -1,75 +1,35 @@
-"""``fit`` and ``predict``: the way in to the one training loop."""
+"""``fit``: the way in to the one training loop."""
 
-import math
 import os
-import warnings
 from contextlib import nullcontext
-from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, Literal
 
-import numpy as np
-import pandas as pd
 import torch
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from torch import nn
 from torch.utils.data import Dataset
 
-from spurious_utils._checks import check_count, check_weight
-from spurious_utils._display import PrintsAsTable
+from spurious_utils._checks import check_count
 from spurious_utils._inputs import Rows, warn_of_order
 from spurious_utils.groups import read_groups
 from spurious_utils.train._engine.checkpoint import Checkpoint
-from spurious_utils.train._engine.epochs import Run, Settings, frozen_parts
+from spurious_utils.train._engine.epochs import Run, frozen_parts
 from spurious_utils.train._engine.fingerprint import digest
 from spurious_utils.train._engine.hardware import Hardware, choose_hardware
-from spurious_utils.train._engine.method import Method
-from spurious_utils.train._engine.rows import TrainingRows, read_inputs, read_table
+from spurious_utils.train._engine.method import Method, Stage
+from spurious_utils.train._engine.rows import TrainingRows
+from spurious_utils.train._engine.settings import Settings
 from spurious_utils.train._engine.stream import Stream
-from spurious_utils.train._methods.vanilla import Vanilla, classes_of, count_classes
-from spurious_utils.train._randomness import CPU, seeded
+from spurious_utils.train._history import History, warn_of_collapse
+from spurious_utils.train._methods.vanilla import Vanilla, count_classes
+from spurious_utils.train._randomness import seeded
 
 if TYPE_CHECKING:
     from accelerate import Accelerator
 
 _SEED_GAP = 0x9E3779B9  # Far apart, so that no process repeats the draws of a run with seed + 1.
-
-
-class CollapseWarning(UserWarning):
-    """A trained model gives every training row the same class."""
-
-
-@dataclass(frozen=True, repr=False)
-class History(PrintsAsTable):
-    """How training went.
-
-    Attributes
-    ----------
-    method : str
-        The method's name.
-    losses : tuple of float
-        The mean of the method's own loss in each epoch. Two methods' losses are not comparable.
-    collapsed : bool
-        Whether the trained model gives every training row the same class.
-    biased_losses : tuple of float
-        The biased model's loss in each epoch that it trained alone, as in `LearnedMixin` and `JTT`.
-    restored : int
-        How many epochs, of both kinds, came from a checkpoint and were not trained by this call.
-    """
-
-    method: str
-    losses: tuple[float, ...]
-    collapsed: bool
-    biased_losses: tuple[float, ...] = ()
-    restored: int = field(default=0, compare=False)
-
-    def _summary(self) -> tuple[str, pd.DataFrame, list[str]]:
-        if not self.losses:
-            return f"{self.method}, with no epoch of training", pd.DataFrame({"epochs": [0]}), []
-        ends = {"first epoch": self.losses[0], "last epoch": self.losses[-1]}
-        notes = ["The model gives every training row the same class."] if self.collapsed else []
-        title = f"{self.method}, epochs: {len(self.losses)}"
-        return title, pd.Series(ends).round(3).to_frame("loss"), notes
 
 
 def fit(
@@ -132,8 +92,8 @@ def fit(
     workers : int
         How many extra processes read a Dataset. It does not affect the result.
     device : str or torch.device, optional
-        Where to move the model, such as ``"cuda"``. By default it stays where it is. Only the CPU
-        has been tested.
+        Where to move the model, such as ``"cuda"``. By default it stays where it is. The tests
+        run on the CPU only.
     accelerator : accelerate.Accelerator, optional
         Supplies the device, mixed precision and several processes. Do not call its ``prepare``.
         Every process calls ``fit``, takes a share of each batch of ``batch_size`` rows, and ends
@@ -162,17 +122,19 @@ def fit(
     A checkpoint belongs to a run if these are the same:
 
     1. the arguments above that decide the result, the data and the starting weights;
-    2. the numbers that the layers, the method and its spurious set hold as public attributes;
+    2. the layers' public numbers, the public numbers, texts and lists of the method and its
+       spurious set, and the rows and epochs of the method's first stage;
     3. the loss and the gradients on the run's first batch, to within rounding.
 
     Code is not read. So a new docstring keeps the checkpoint, and a global list that changes what
-    a transform does loses it. An edit that shows only in later steps goes unnoticed, as does any
-    edit if the loss draws on a generator that ``fit`` cannot seed: choose a new path then.
+    a transform does loses it. An edit that shows only in later steps goes unnoticed: choose a new
+    path then.
 
-    A finished run opens on any kind of device. Other hardware draws other random numbers, so there
-    a difference in the third test is only a warning. A Dataset is recognised by its
-    ``fingerprint`` attribute, a text that must change when its content does, or else by reading it
-    once. A method of your own must keep whatever changes in training in parameters or buffers.
+    A finished run opens on any kind of device. Other hardware draws other random numbers, as does a
+    generator that ``fit`` cannot seed. In both cases a difference in the third test is only a
+    warning. A Dataset is recognised by its ``fingerprint`` attribute, a text that must change when
+    its content does, or else by reading it once. A method of your own must keep whatever changes in
+    training in parameters or buffers.
 
     A checkpoint of release 0.1 holds a hash of the code. If that differs, the model's first epoch
     is trained again, and the file opens if the loss is the one that it holds.
@@ -187,8 +149,9 @@ def fit(
     True
     """
     method = Vanilla() if method is None else method
+    _check_trainable(model, method)
     settings = Settings(epochs, batch_size, learning_rate, weight_decay, schedule, balanced, seed)
-    settings = _checked(model, method, settings)
+    settings = settings.checked()
     check_count("workers", workers, least=0)
     rows = Stream(data, model, workers) if isinstance(data, Dataset) else TrainingRows(data, model)
     if groups is not None:
@@ -204,20 +167,21 @@ def fit(
         run = Run(rows, settings, hardware, progress)
         # The processes must agree before a method copies the model or splits the rows.
         hardware.start_alike(trained, described)
-        stages, run.frozen = run.stages(model, method), frozen_parts(trained)
+        first, later = run.stages(model, method)
+        run.frozen = frozen_parts(trained)
         saved = None if checkpoint is None else Checkpoint(checkpoint, trained, hardware)
         run.checkpoint = saved
         with saved or nullcontext():
             if saved:
                 run.losses = saved.open(
-                    facts=lambda: described | {"the data (hash)": rows.fingerprint()},
-                    trial=partial(run.trial, model, method),
+                    facts=partial(_facts, described, rows, first),
+                    trial=partial(run.trial, model, method, first),
                     replay=partial(run.replay, model, method),
                 )
             restored = len(run.losses)
-            run.train(stages)
+            run.train(chain([first], later))
         trained.eval()
-        collapsed = _warn_of_collapse(model, rows, batch_size)
+        collapsed = warn_of_collapse(model, rows, batch_size)
     vars(model).pop("feature_names_in_", None)
     if rows.names:
         vars(model)["feature_names_in_"] = rows.names
@@ -225,47 +189,7 @@ def fit(
     return History(type(method).__name__, last, collapsed, earlier, restored)
 
 
-def predict(
-    model: nn.Module, X: Rows | Dataset, *, batch_size: int = 500, workers: int = 0
-) -> NDArray[np.int64]:
-    """Return the class of each row. The model runs in evaluation mode, and is left as it was.
-
-    ``X`` is an array, a tensor, a table, or a Dataset with or without labels, which ``workers``
-    extra processes read. A table's columns are matched by name to those that ``fit`` saw.
-
-    Examples
-    --------
-    >>> predict(nn.Identity(), [[0.2, 0.9], [0.7, 0.1]])
-    array([1, 0])
-    """
-    check_count("batch_size", batch_size)
-    check_count("workers", workers, least=0)
-    if isinstance(X, Dataset):
-        stream = Stream(X, model, workers, labelled=False)
-        batches = stream.batches(torch.arange(len(stream)).split(batch_size), CPU)
-        return torch.cat([classes_of(model, batch.x) for batch in batches]).numpy()
-    inputs = read_inputs(read_table(X, model), model)
-    return torch.cat([classes_of(model, x) for x in inputs.split(batch_size)]).numpy()
-
-
-def _warn_of_collapse(model: nn.Module, rows: TrainingRows, batch_size: int) -> bool:
-    seen: set[int] = set()
-    # Data are often sorted by class, and shuffled rows show a second class sooner.
-    order = torch.from_numpy(np.random.default_rng(0).permutation(len(rows)))
-    for batch in rows.batches(order.split(batch_size), CPU):
-        seen.update(classes_of(model, batch.x).tolist())
-        if len(seen) > 1:
-            return False
-    warnings.warn(
-        f"The model predicts class {seen.pop()} for every training row. Train for longer, change "
-        "learning_rate, weaken the method, or check the balance of the classes.",
-        CollapseWarning,
-        stacklevel=3,
-    )
-    return True
-
-
-def _checked(model: nn.Module, method: Method, settings: Settings) -> Settings:
+def _check_trainable(model: nn.Module, method: Method) -> None:
     if not isinstance(model, nn.Module):
         raise TypeError(f"model must be a torch.nn.Module, not a {type(model).__name__}.")
     if not any(parameter.requires_grad for parameter in model.parameters()):
@@ -278,18 +202,6 @@ def _checked(model: nn.Module, method: Method, settings: Settings) -> Settings:
         )
     if not isinstance(method, Method):
         raise TypeError(f"method must be an instance such as Vanilla(), not {method!r}.")
-    epochs, batch_size, learning_rate, weight_decay, schedule, balanced, seed = settings
-    check_count("epochs", epochs)
-    check_count("batch_size", batch_size)
-    check_count("seed", seed, least=0)
-    check_weight("weight_decay", weight_decay)
-    if not 0 < learning_rate < math.inf:
-        raise ValueError(f"learning_rate must be positive and finite, not {learning_rate!r}.")
-    if schedule not in ("constant", "cosine"):
-        raise ValueError(f"schedule must be 'constant' or 'cosine', not {schedule!r}.")
-    # A checkpoint stores these as JSON, which has no place for NumPy's numbers.
-    rates = float(learning_rate), float(weight_decay)
-    return Settings(int(epochs), int(batch_size), *rates, schedule, bool(balanced), int(seed))
 
 
 def _prepare(
@@ -312,4 +224,12 @@ def _prepare(
         "the number of processes": hardware.processes,
         "the kind of device": hardware.device.type,
         "mixed precision": hardware.precision,
+    }
+
+
+def _facts(described: dict[str, object], rows: TrainingRows, first: Stage) -> dict[str, object]:
+    """Add the facts that only a checkpoint needs. One of them may read all the data."""
+    return described | {
+        "the data (hash)": rows.fingerprint(),
+        "the first stage (hash)": digest([first.epochs, first.rows, first.balance]),
     }

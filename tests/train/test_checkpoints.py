@@ -244,6 +244,22 @@ def with_momentum(momentum):
     return with_layer(1, lambda _: nn.BatchNorm1d(8, momentum=momentum))
 
 
+def with_setting(value):
+    """No trial shows it, as none would a setting that acts only in later epochs."""
+    method = train.Vanilla()
+    method.later = value
+    return method
+
+
+def in_two_stages(rows):
+    class Staged(train.Method):
+        def training_stages(self, model, training):
+            yield train.Stage(model, train.Vanilla(), 2, rows=torch.arange(rows))
+            yield train.Stage(model, filling("normal"), training.epochs)
+
+    return Staged()
+
+
 NEGATE = "rows[:, HIDDEN] *= -1"
 
 
@@ -269,6 +285,10 @@ NEGATE = "rows[:, HIDDEN] *= -1"
         lambda k: train.GroupDRO(step_size=k / 100),
         lambda k: train.JTT(upweight=k + 1),
         lambda k: train.LastLayer(held_out=0.75, heads=k),
+        lambda k: with_setting(["linear", "cosine"][k - 1]),
+        lambda k: with_setting({"milestones": (k, 5)}),
+        lambda k: with_setting([None, 3][k - 1]),
+        lambda k: in_two_stages(rows=20 + k),
         hooked,
         lambda k: with_momentum(k / 10),
     ],
@@ -293,9 +313,18 @@ def test_an_edit_that_changes_nothing_keeps_the_checkpoint(path, monkeypatch):
     assert_identical(resumed, fitted("Vanilla", method=edited))
 
 
-def test_a_loss_that_cannot_be_repeated_keeps_its_checkpoint(path):
+def test_a_loss_that_cannot_be_repeated_keeps_its_checkpoint_with_a_warning(path):
     method = transforming("rows += own.random()", own=np.random.default_rng(0))
-    assert [fitted("Vanilla", checkpoint=path, method=method)[0].restored for _ in "ab"] == [0, 3]
+    fitted("Vanilla", checkpoint=path, method=method)
+    with pytest.warns(UserWarning, match="a generator that fit cannot seed"):
+        assert fitted("Vanilla", checkpoint=path, method=method)[0].restored == 3
+
+
+def test_a_method_that_only_plans_stages_resumes(path, monkeypatch):
+    stop_after(3, "Vanilla", path, monkeypatch, method=in_two_stages(rows=30))
+    resumed = fitted("Vanilla", checkpoint=path, method=in_two_stages(rows=30))
+    assert resumed[0].restored == 3
+    assert_identical(resumed, fitted("Vanilla", method=in_two_stages(rows=30)))
 
 
 class Counting(train.Method):
@@ -331,7 +360,7 @@ def test_a_finished_run_opens_on_another_kind_of_device(path):
     assert_identical(fitted("Vanilla", checkpoint=path), trained)
     with pytest.raises(CheckpointError, match="seed was 0"):
         fitted("Vanilla", checkpoint=path, seed=1)
-    with pytest.warns(UserWarning, match="written on a GPU.*another loss"):
+    with pytest.warns(UserWarning, match="another loss.*written on a GPU"):
         fitted("Vanilla", checkpoint=path, model=hooked(2))
 
 

@@ -127,15 +127,15 @@ class Checkpoint(ExitStack):
         saved, now = self._saved, self._identity
         if identity.trials_agree(saved["trial"], now["trial"]):
             return
-        # A loss that draws on a generator of its own does not even agree with itself.
-        if not identity.trials_agree(trial(), now["trial"]):
-            return
         change = "the model or the method gives another loss or gradient on a fixed batch"
-        if saved["machine"] == now["machine"]:
+        if not identity.trials_agree(trial(), now["trial"]):
+            excuse = "The loss draws on a generator that fit cannot seed"
+        elif saved["machine"] != now["machine"]:
+            excuse = f"The file was written on {saved['machine']}, which draws other random numbers"
+        else:
             raise self._refusal(change)
         warnings.warn(
-            f"{self._path} was written on {saved['machine']}, and on {now['machine']} {change}. "
-            "Each draws its own random numbers, so the file was opened. If you have changed the "
+            f"{self._path} was opened, although {change}. {excuse}. If you have changed the "
             "model's or the method's code since, choose another path and train afresh.",
             stacklevel=4,
         )

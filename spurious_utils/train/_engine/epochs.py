@@ -3,8 +3,6 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -17,29 +15,12 @@ from spurious_utils.train._engine.checkpoint import Checkpoint
 from spurious_utils.train._engine.hardware import Hardware
 from spurious_utils.train._engine.method import Method, Stage, Training
 from spurious_utils.train._engine.rows import Batch, TrainingRows
+from spurious_utils.train._engine.settings import Settings
 
 _NO_START = (
     "The loss is {} before any step, so learning_rate is not the cause. Check the starting "
     "weights and the scale of X, and any logarithm or division in the model or the method."
 )
-
-
-class Settings(NamedTuple):
-    """The arguments of ``fit`` that decide its result."""
-
-    epochs: int
-    batch_size: int
-    learning_rate: float
-    weight_decay: float
-    schedule: str
-    balanced: bool
-    seed: int
-
-    def rate(self, elapsed: float) -> float:
-        """Return the learning rate when this fraction of the steps has been taken."""
-        if self.schedule == "constant":
-            return self.learning_rate
-        return self.learning_rate * (1 + math.cos(math.pi * elapsed)) / 2
 
 
 @dataclass
@@ -55,13 +36,13 @@ class Run:
     losses: list[float] = field(default_factory=list)
     most_epochs: float = math.inf
 
-    def stages(self, model: nn.Module, method: Method) -> Iterator[Stage]:
-        """Return the method's stages, with the first made: a checkpoint must know its buffers."""
+    def stages(self, model: nn.Module, method: Method) -> tuple[Stage, Iterator[Stage]]:
+        """Return the first stage, whose buffers a checkpoint must know, and the later ones."""
         settings = self.settings
         rng = np.random.default_rng(np.random.SeedSequence(settings.seed, spawn_key=(0, 0)))
         plan = Training(self.data, settings.epochs, settings.batch_size, self.hardware.device, rng)
         stages = iter(method.training_stages(model, plan))
-        return chain([next(stages)], stages)
+        return next(stages), stages
 
     def train(self, stages: Iterable[Stage]) -> None:
         """Train for those epochs of the stages that are not yet done."""
@@ -79,8 +60,11 @@ class Run:
         if self.checkpoint:
             self.checkpoint.save(self.losses, finished=True)
 
-    def trial(self, model: nn.Module, method: Method) -> list[float]:
+    def trial(self, model: nn.Module, method: Method, first: Stage) -> list[float]:
         """Return what the method does to a fixed batch, as the main process saw it."""
+        # A method may leave every loss to the methods of its stages.
+        if type(method).loss is Method.loss and type(method).batch_loss is Method.batch_loss:
+            model, method = first.model, first.method
         parts, _ = self._plan(Stage(model, method, 1), 0)
         (batch,) = self._batches(parts[:1], 0)
         with identity.undone(nn.ModuleList([model, method])):
@@ -89,7 +73,8 @@ class Run:
 
     def replay(self, model: nn.Module, method: Method, most: int) -> list[float]:
         """Return the losses up to the model's first epoch, and undo the training."""
-        stages = list(self.stages(model, method))
+        first, later = self.stages(model, method)
+        stages = [first, *later]
         earlier = sum(stage.epochs for stage in stages[:-1])
         again = replace(self, checkpoint=None, losses=[], most_epochs=min(most, earlier + 1))
         with identity.undone(nn.ModuleList([model, method])):

@@ -47,7 +47,9 @@ def _pieces(value: object, parents: tuple[int, ...]) -> Iterator[str | bytes | m
         yield repr(value)
     elif isinstance(value, Tensor):
         yield f"{value.dtype}{tuple(value.shape)}"
-        yield value.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data
+        # A tensor of one number or none is contiguous with any stride.
+        flat = value.detach().cpu().contiguous().as_strided([value.numel()], [1])
+        yield flat.view(torch.uint8).numpy().data
     elif isinstance(value, np.ndarray) and value.dtype.kind in "biufc":
         yield f"{value.dtype}{value.shape}"
         yield value.tobytes()

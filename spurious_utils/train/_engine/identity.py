@@ -1,9 +1,11 @@
 """What tells one run from another: facts that must be equal, and a trial on a fixed batch."""
 
+import json
 import math
 import platform
+import reprlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import copy, deepcopy
 from numbers import Integral, Real
 
@@ -36,7 +38,7 @@ def describe(trained: nn.ModuleDict) -> Facts:
         facts[f"the {role}'s starting weights (hash)"] = digest(tensors)
         facts[f"the {role}'s frozen layers (hash)"] = digest(_frozen(module))
         for name, layer in module.named_modules(prefix=role):
-            facts.update(_numbers(name, layer))
+            facts.update(_settings(name, layer))
     return facts
 
 
@@ -53,7 +55,7 @@ def differences(saved: Mapping[str, object], now: Mapping[str, object]) -> list[
     return [
         name.replace("(hash)", "changed")
         if name.endswith("(hash)")
-        else f"{name} was {saved[name]!r} and is now {value!r}"
+        else f"{name} was {reprlib.repr(saved[name])} and is now {reprlib.repr(value)}"
         for name, value in now.items()
         if saved.get(name, value) != value
     ]
@@ -117,8 +119,8 @@ def _frozen(module: nn.Module) -> list[bool]:
     return [not weight.requires_grad for weight in module.parameters()]
 
 
-def _numbers(path: str, holder: object) -> Iterator[tuple[str, object]]:
-    """Yield the public settings that are numbers. Some act too late to show in a trial."""
+def _settings(path: str, holder: object) -> Iterator[tuple[str, object]]:
+    """Yield the public settings. Some act too late to show in a trial."""
     for name, value in vars(holder).items():
         if name.startswith("_") or name == "training":
             continue
@@ -127,4 +129,8 @@ def _numbers(path: str, holder: object) -> Iterator[tuple[str, object]]:
         elif isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
             yield f"{path}.{name} (hash)", digest(value)
         elif isinstance(value, SpuriousSet):
-            yield from _numbers(f"{path}.{name}", value)
+            yield from _settings(f"{path}.{name}", value)
+        # Not a layer's texts, which may say no more than where it was loaded from.
+        elif isinstance(holder, Method | SpuriousSet):
+            with suppress(TypeError, ValueError):  # Functions and the like are left to the trial.
+                yield f"{path}.{name}", json.loads(json.dumps(value, allow_nan=False))

@@ -45,9 +45,10 @@ class TrainingRows:
     def __init__(self, data: object, model: nn.Module) -> None:
         _refuse_loader(data)
         if not isinstance(data, tuple | list) or len(data) != 2:
+            length = f" of {len(data)}" if isinstance(data, tuple | list) else ""
             raise TypeError(
                 "data must be a pair (X, y) of arrays or a torch.utils.data.Dataset, "
-                f"not a {type(data).__name__}."
+                f"not a {type(data).__name__}{length}."
             )
         table = read_rows(data[0], "X")
         # A model that is trained further reads its columns in the order that it knows.
