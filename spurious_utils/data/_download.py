@@ -1,6 +1,7 @@
 """Finding a full data set's files: in the user's folder, or by a checked download."""
 
 import os
+import re
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -74,7 +75,7 @@ def _receive(url: str, draft: str, _: object) -> None:
     except (OSError, ValueError) as error:  # A badly written proxy address is a ValueError.
         raise OSError(f"{type(error).__name__}: {error}") from error
     with open(draft, "rb") as file:
-        if file.read(200).lstrip().lower().startswith((b"<!doctype html", b"<html")):
+        if re.search(rb"<(!doctype )?html", file.read(200), re.IGNORECASE):
             raise OSError("a web page came in its place, as from a network that wants a sign-in")
 
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 
 import numpy as np
 from PIL import Image, ImageOps
+from PIL.TiffImagePlugin import TiffImageFile
 
 # Pillow opens other formats too, some of them by starting another program. HEIF needs a plug-in.
 _FORMATS = (
@@ -19,8 +20,8 @@ _UNREADABLE = (
     Image.DecompressionBombError,
 )
 # TIFF's tags, and the values of them that Pillow leaves for us to apply.
-_BITS, _PHOTOMETRIC, _SAMPLE_FORMAT = 258, 262, 339
-_WHITE_IS_ZERO, _SIGNED = 0, (2,)
+_BITS, _PHOTOMETRIC, _PLANAR, _SAMPLE_FORMAT = 258, 262, 284, 339
+_WHITE_IS_ZERO, _SEPARATE, _SIGNED = 0, 2, (2,)
 _NEARLY_BLACK = 16  # Of 255. Data of 12 bits in a 16-bit file stays below it.
 
 
@@ -65,8 +66,8 @@ def _as_rgb(image: Image.Image, folder: str) -> Image.Image:
     # A phone's JPEG (MPO) holds a preview or a depth map behind the photograph.
     if image.format != "MPO" and getattr(image, "is_animated", False):
         _warn(f"{folder} holds files of several pages or frames. Only the first of each is read.")
-    if image.mode == "L" and tags.get(_SAMPLE_FORMAT) == _SIGNED:
-        raise ValueError("its pixels are signed, so it does not say which value is black")
+    if isinstance(image, TiffImageFile):
+        _check_tiff(image)
     image.load()
     # Some ImageNet photographs have damaged camera data and sound pixels.
     with suppress(Exception):
@@ -82,6 +83,18 @@ def _as_rgb(image: Image.Image, folder: str) -> Image.Image:
             "only part of their range, as a 12-bit camera's do, scale them and save them again."
         )
     return rgb
+
+
+def _check_tiff(image: TiffImageFile) -> None:
+    """Refuse the kinds that Pillow decodes wrongly without a word."""
+    tags, is_compressed = image.tag_v2, image.info["compression"] != "raw"
+    if image.mode == "L" and tags.get(_SAMPLE_FORMAT) == _SIGNED:
+        raise ValueError("its pixels are signed, so it does not say which value is black")
+    in_planes = tags.get(_PLANAR) == _SEPARATE and len(image.getbands()) > 1
+    if in_planes and not is_compressed and max(tags[_BITS]) > 8:
+        raise ValueError("Pillow scrambles 16-bit colours that are stored in separate planes")
+    if is_compressed and tags.prefix == b"MM" and image.mode in ("I", "F"):
+        raise ValueError("Pillow scrambles compressed big-endian floats and signed numbers")
 
 
 def _to_eight_bits(image: Image.Image, tags: dict[int, object], folder: str) -> Image.Image:

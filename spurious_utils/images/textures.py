@@ -17,6 +17,7 @@ from torch.utils.data import DataLoader, Dataset
 from spurious_utils._checks import check_count
 from spurious_utils._inputs import read_rows
 from spurious_utils._torch import evaluation_mode
+from spurious_utils.train._engine.hardware import device_of
 from spurious_utils.train._engine.rows import read_inputs
 from spurious_utils.train._models.images import resnet18
 from spurious_utils.train._randomness import seeded
@@ -96,7 +97,7 @@ def texture_features(images: Dataset | ArrayLike, layers: nn.Module) -> np.ndarr
         batches = (x for x, _ in DataLoader(images, _BATCH, generator=torch.Generator()))
     else:
         batches = (x for x in read_inputs(read_rows(images, "images"), layers).split(_BATCH))
-    device = next((parameter.device for parameter in layers.parameters()), torch.device("cpu"))
+    device = device_of(layers)
     with evaluation_mode(layers), torch.no_grad():
         return torch.cat([_gram(layers(x.to(device, copy=True))).cpu() for x in batches]).numpy()
 

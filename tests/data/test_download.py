@@ -28,7 +28,7 @@ class Handler(BaseHTTPRequestHandler):
         self.server.requests.append(self.path)
         body, fault = self.server.files[urlsplit(self.path).path], self.server.fault
         if fault == "sign-in page":
-            body = b"\n<!DOCTYPE html><p>Accept the terms"
+            body = b"\xef\xbb\xbf\n<!DOCTYPE html><p>Accept the terms"
         if fault == "missing":
             self.send_error(404)
         elif fault == "proxy refuses":

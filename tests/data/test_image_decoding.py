@@ -114,6 +114,35 @@ def test_pixels_of_no_usual_range_are_refused(cats, odd):
         grey(cats)
 
 
+def big_endian_tiff(tags, *strips):
+    """Each tag holds short numbers. Those that do not fit in its entry follow the pixels."""
+    body, entries = b"".join(strips), b""
+    starts = 8 + np.cumsum([0, *map(len, strips[:-1])])
+    tags = tags | {256: [2], 257: [1], 273: starts, 279: [*map(len, strips)]}
+    for tag, values in sorted(tags.items()):
+        packed = struct.pack(f">{len(values)}H", *values).ljust(4, b"\0")
+        if len(packed) > 4:
+            packed, body = struct.pack(">I", 8 + len(body)), body + packed
+        entries += struct.pack(">HHI", tag, 3, len(values)) + packed
+    directory = struct.pack(">H", len(tags)) + entries + bytes(4)
+    return b"MM\0*" + struct.pack(">I", 8 + len(body)) + body + directory
+
+
+def test_tiffs_that_would_come_out_scrambled_are_refused(cats):
+    planes, floats = {262: [2], 277: [3], 284: [2]}, {258: [32], 262: [1], 339: [3]}
+    halves = struct.pack(">2f", 0.5, 1)
+    for tags, strips in [(planes | {258: [8] * 3}, [b"\x80\xff"] * 3), (floats, [halves])]:
+        (cats / "a.tiff").write_bytes(big_endian_tiff(tags, *strips))
+        assert grey(cats).tolist() == [[128, 255]]
+    for tags, strips in [
+        (planes | {258: [16] * 3}, [b"\x80\x00\xff\xff"] * 3),
+        (floats | {259: [8]}, [zlib.compress(halves)]),
+    ]:
+        (cats / "a.tiff").write_bytes(big_endian_tiff(tags, *strips))
+        with pytest.raises(OSError, match="Pillow scrambles"):
+            grey(cats)
+
+
 def test_signed_bytes_are_refused(cats):
     (cats / "a.tiff").write_bytes(tiff(8, b"\x80\x7f", 2, sample_format=2))
     with pytest.raises(OSError, match="signed"):

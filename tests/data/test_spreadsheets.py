@@ -3,12 +3,14 @@
 import csv
 import datetime
 import io
+import sys
 import zipfile
 from pathlib import Path
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -117,6 +119,8 @@ def test_a_formula_gives_its_saved_value(read):
         # A title, and a header of two levels.
         (["Loans _", "town n", "Ayr 1", "_ 2"], "A1:B1 A3:A4", "Ayr 1, Ayr 2"),
         (["town Debt _", "_ a b", "Ayr 1 2", "Ely 3 4"], "A1:A2 B1:C1", "Ayr 1 2, Ely 3 4"),
+        (["town Debt _", "_ a b", "Ayr 7 _", "Ely 3 4"], "A1:A2 B1:C1 B3:C3", "Ayr 7 7, Ely 3 4"),
+        (["town 2024 _", "_ a b", "Ayr 1 2", "Ely 3 4"], "A1:A2 B1:C1", "Ayr 1 2, Ely 3 4"),
         # Records two lines high, a column two cells wide, and ranges past the table.
         (["town n", "Ayr 1", "_ _", "Ely 2"], "A2:A3 B2:B3", "Ayr 1, Ely 2"),
         (["town _ n", "Ayr _ 1", "Ely _ 2"], "A1:B1 A2:B2 A3:B3", "Ayr 1, Ely 2"),
@@ -226,6 +230,7 @@ def test_a_repeated_name_keeps_both_columns(read):
         ("PAR1,x\n1,2\n", [2]),
         ("BMI,x\n1,Köln\n", ["Köln"]),
         ("x\ty\nGood, long, fun\t1\nDull, slow, bad\t0\n", ["Good, long, fun", "Dull, slow, bad"]),
+        ("x\ty\n" + "Smith, Ann\tLee, Bo\n" * 20, ["Smith, Ann"] * 20),
         ('y,x\n1, "a, b" \n2,c\n', ["a, b", "c"]),
         ("x,age,town,\nAnn,31,Ulm,\nCy,?,Bonn,ask him\nDi,25,Ulm,\n", ["Ann", "Cy", "Di"]),
         (",x,ok\nann,Ulm,yes\nbob,Kiel,no\n", ["Ulm", "Kiel"]),
@@ -392,6 +397,16 @@ def test_objects_are_saved_as_they_are(tmp_path):
     frame = pd.DataFrame({"n": [2**53 + 1, None], "file": [Path("=1"), None]}, dtype=object)
     write_table(frame, tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_text("utf-8-sig").split()[1] == '9007199254740993,"\'=1"'
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs links and modes")
+def test_saving_over_a_link_to_a_private_file_keeps_both(tmp_path):
+    private, link = tmp_path / "private.csv", tmp_path / "link.csv"
+    private.touch(0o600)
+    link.symlink_to(private)
+    write_table(pl.DataFrame({"n": [1, 2]}), link)
+    assert link.is_symlink() and private.stat().st_mode & 0o777 == 0o600
+    assert read_table(private)["n"].tolist() == [1, 2]
 
 
 def test_bad_arguments(read, tmp_path):

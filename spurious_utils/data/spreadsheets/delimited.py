@@ -16,7 +16,7 @@ _SAMPLE_ROWS = 100
 
 def sniff_separator(text: str) -> str:
     sample = list(islice(filter(str.strip, io.StringIO(text, newline="")), _SAMPLE_ROWS))
-    # Left to itself, the sniffer cuts prose at its commas, though the header has none.
+    # Left to itself, the sniffer cuts "Smith, Ann" at its comma, though the header has only tabs.
     alike = {mark: _rows_cut_alike(sample, mark) for mark in _SEPARATORS}
     best = [mark for mark, rows in alike.items() if 0 < rows == max(alike.values())]
     if len(best) < 2:

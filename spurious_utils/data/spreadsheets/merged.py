@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from spurious_utils.data.spreadsheets.grid import Grid
 from spurious_utils.data.spreadsheets.notes import Notes, quote
+from spurious_utils.data.spreadsheets.values import is_number
 
 _MERGE = re.compile(rb"""<(?:\w+:)?mergeCell\s[^>]*?ref=["']([A-Z]+\d+:[A-Z]+\d+)["']""")
 
@@ -42,6 +43,7 @@ def fill_merged(grid: Grid, ranges: list[Range], notes: Notes) -> None:
     row_at = dict(zip(grid.lines, grid.rows, strict=True))
     own = {line: len(row) - row.count("") for line, row in row_at.items()}
     first_full_line = max(own, key=own.__getitem__)
+    first_wide_line = next((line for line in own if own[line] > 1), first_full_line)
     used = [j for j, column in enumerate(zip(*grid.rows, strict=True)) if any(column)]
     filled = 0
     for left, top, right, bottom in ranges:
@@ -49,7 +51,8 @@ def fill_merged(grid: Grid, ranges: list[Range], notes: Notes) -> None:
             continue
         columns = used[bisect_left(used, left - 1) : bisect_left(used, right)]
         # Spread sideways, a title or a heading would pass for the header or for a row.
-        if top < first_full_line:
+        is_record = top > first_wide_line and any(map(is_number, row_at[top]))
+        if top < first_full_line and not is_record:
             columns = columns[:1]
         elif own[top] == 1 and len(columns) == len(used) > 1:
             notes.doubt(

@@ -9,6 +9,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from spurious_utils._files import replacing
+from spurious_utils._inputs.rows import from_any_library
 from spurious_utils.data.spreadsheets.values import escape
 
 
@@ -29,7 +30,7 @@ def write_table(frame: pd.DataFrame, path: str | PathLike[str]) -> None:
     "note","change"
     "'=1+1",-2
     """
-    path = Path(path).expanduser()
+    path, frame = Path(path).expanduser(), from_any_library(frame, "frame")
     if not isinstance(frame, pd.DataFrame):
         raise TypeError("write_table saves a DataFrame. For a result, pass result.to_frame().")
     if path.suffix.lower() != ".csv":
