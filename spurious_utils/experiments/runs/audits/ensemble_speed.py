@@ -10,7 +10,6 @@ Veritas gets each row that the model has right, and stops at the first flip. It 
 HistGradientBoosting. The last column is our time for ten times the rows, over that for 1,000.
 """
 
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.metadata import version
@@ -26,6 +25,7 @@ from threadpoolctl import threadpool_limits
 
 from spurious_utils.data import load_adult
 from spurious_utils.experiments.runs import Options, Outcome
+from spurious_utils.experiments.timing import timed
 from spurious_utils.shortcuts import Box, audit
 
 Result = TypeVar("Result")
@@ -69,13 +69,13 @@ def _cases(rows: int, trees: int, repeats: int) -> Iterator[dict[str, object]]:
             box = Box(columns[:count], *limits[:count].T)
             # No limit on the clock, so that a busy machine changes no verdict.
             ours = partial(audit, model, spurious=box, time_limit=np.inf, progress=False)
-            report, seconds = _timed(partial(ours, X[:rows], y[:rows]), repeats)
-            _, tenfold = _timed(partial(ours, X[: 10 * rows], y[: 10 * rows]), 1)
+            report, seconds = _fastest(partial(ours, X[:rows], y[:rows]), repeats)
+            _, tenfold = timed(partial(ours, X[: 10 * rows], y[: 10 * rows]))
             case = {"model": name, "columns": count, "seconds": seconds, "tenfold seconds": tenfold}
             case |= {"c_lower": report.c_lower, "c_upper": report.c_upper}
             if not isinstance(model, HistGradientBoostingClassifier):
                 theirs = partial(_veritas_verdicts, model, X[:rows], y[:rows], box)
-                verdict, case["veritas seconds"] = _timed(theirs, repeats)
+                verdict, case["veritas seconds"] = _fastest(theirs, repeats)
                 case["only we flip"] = np.sum((report.verdict == "flipped") & (verdict == "safe"))
                 case["only it flips"] = np.sum((report.verdict == "safe") & (verdict == "flipped"))
                 case["veritas unknown"] = np.sum(verdict == "unknown")
@@ -105,12 +105,8 @@ def _veritas_verdicts(model: BaseEstimator, X: np.ndarray, y: np.ndarray, box: B
     return verdict
 
 
-def _timed(work: Callable[[], Result], repeats: int) -> tuple[Result, float]:
-    seconds = []
-    for _ in range(repeats):
-        start, result = time.process_time(), work()
-        seconds.append(time.process_time() - start)
-    return result, min(seconds)
+def _fastest(work: Callable[[], Result], repeats: int) -> tuple[Result, float]:
+    return min((timed(work) for _ in range(repeats)), key=lambda run: run[1])
 
 
 def _summarise(cases: pd.DataFrame) -> pd.DataFrame:

@@ -9,8 +9,8 @@ pruned tree is a run of `TWIG` records, each followed by its left subtree and th
 """
 
 import numpy as np
-from numba import njit
 
+from spurious_utils._compiled import compiled
 from spurious_utils.shortcuts._verifiers.ensembles.forest import (
     CATEGORICAL,
     CODES,
@@ -26,7 +26,7 @@ _VISIT = np.dtype([("node", "i4"), ("column", "i4"), ("low", "f8"), ("high", "f8
 _MOST_TWIGS_HELD = 4_000_000
 
 
-@njit(cache=True)
+@compiled
 def settle(
     forest: Forest,
     X: np.ndarray,
@@ -61,7 +61,7 @@ def settle(
     return status, found
 
 
-@njit(cache=True)
+@compiled
 def margins_over(forest: Forest, X: np.ndarray, boxes: np.ndarray, rival: int) -> np.ndarray:
     """Add up the leaves for boxes that hold one point, just as `settle` would."""
     margins = np.zeros((len(X), len(forest.offset)))
@@ -74,7 +74,7 @@ def margins_over(forest: Forest, X: np.ndarray, boxes: np.ndarray, rival: int) -
     return margins * forest.unit
 
 
-@njit(cache=True)
+@compiled
 def _reach(
     forest: Forest,
     x: np.ndarray,
@@ -140,12 +140,12 @@ def _reach(
     return count, fixed
 
 
-@njit(cache=True)
+@compiled
 def _plan(visit: np.record, node: int, column: int, low: float, high: float, far: float) -> None:
     visit.node, visit.column, visit.low, visit.high, visit.far = node, column, low, high, far
 
 
-@njit(cache=True)
+@compiled
 def _branch(
     whole: np.ndarray, whole_fixed: int, box: np.ndarray, ball: tuple, slack: int, work: float
 ) -> tuple[int, np.ndarray]:
@@ -186,7 +186,7 @@ def _branch(
     return status, found
 
 
-@njit(cache=True)
+@compiled
 def _narrow(
     twigs: np.ndarray, fixed: int, box: np.ndarray, waiting: np.ndarray
 ) -> tuple[np.ndarray, int]:
@@ -203,11 +203,8 @@ def _narrow(
                     at = right
                     continue
                 if twig.cut < box[1, twig.column]:
-                    kept[count].column, kept[count].cut, waiting[depth] = (
-                        twig.column,
-                        twig.cut,
-                        right,
-                    )
+                    kept[count].column, kept[count].cut = twig.column, twig.cut
+                    waiting[depth] = right
                     count, depth = count + 1, depth + 1
                 at += 1
             kept[count].column, kept[count].low = -1, twigs[at].low
@@ -219,7 +216,7 @@ def _narrow(
     return kept[:count], fixed
 
 
-@njit(cache=True)
+@compiled
 def _choose(twigs: np.ndarray, columns: int, weights: np.ndarray) -> tuple[int, float, bool]:
     """Return a cut amid those that matter most, and whether the margin looks lower on its left."""
     if twigs[0].end == len(twigs):  # A lone tree is best followed down.
@@ -245,7 +242,7 @@ def _choose(twigs: np.ndarray, columns: int, weights: np.ndarray) -> tuple[int, 
     return int(column), cut, slope[column] > 0
 
 
-@njit(cache=True)
+@compiled
 def _sum_up(twigs: np.ndarray) -> None:
     """From the leaves' values, fill in where each subtree ends, and its lowest and highest leaf."""
     for at in range(len(twigs) - 1, -1, -1):
@@ -258,7 +255,7 @@ def _sum_up(twigs: np.ndarray) -> None:
             twig.end = right.end
 
 
-@njit(cache=True)
+@compiled
 def _bounds(twigs: np.ndarray) -> tuple[int, int]:
     low, high, root = 0, 0, 0
     while root < len(twigs):
@@ -266,7 +263,7 @@ def _bounds(twigs: np.ndarray) -> tuple[int, int]:
     return low, high
 
 
-@njit(cache=True)
+@compiled
 def _is_listed(categories: np.ndarray, node: int, code: float) -> bool:
     if not 0 <= code < CODES:
         return False
@@ -275,12 +272,12 @@ def _is_listed(categories: np.ndarray, node: int, code: float) -> bool:
     return bool(place < len(categories) and categories[place] == key)
 
 
-@njit(cache=True)
+@compiled
 def _gap(centre: float, low: float, high: float) -> float:
     return max(low - centre, centre - high, 0.0) ** 2
 
 
-@njit(cache=True)
+@compiled
 def _distance(centre: np.ndarray, box: np.ndarray) -> float:
     """Return the squared distance from a point to a box."""
     return sum([_gap(centre[j], box[0, j], box[1, j]) for j in range(len(centre))])

@@ -7,6 +7,8 @@ import numpy as np
 
 from spurious_utils.shortcuts._batch import Batch
 
+_ARRAYS = ("feature", "threshold", "left", "right", "missing_left", "value")
+
 
 @dataclass(frozen=True, eq=False)
 class Tree:
@@ -35,21 +37,12 @@ class Tree:
             return self
         inner, moved = len(self.left) + np.arange(2 * len(nodes)).reshape(2, -1)
         order = np.concatenate([np.arange(len(self.left)), nodes, nodes])
-        arrays = (
-            self.feature,
-            self.threshold,
-            self.left,
-            self.right,
-            self.missing_left,
-            self.value,
-        )
-        feature, threshold, left, right, missing_left, value = (array[order] for array in arrays)
-        threshold[nodes], left[nodes], right[nodes] = np.nextafter(low, -np.inf), moved, inner
+        tree = replace(self, **{name: getattr(self, name)[order] for name in _ARRAYS})
         default = np.where(self.missing_left, self.left, self.right)[nodes]
-        threshold[inner], left[inner], right[inner] = high, default, moved
-        return Tree(
-            feature, threshold, left, right, missing_left, value, self.owner, self.categories
-        )
+        tree.threshold[nodes], tree.threshold[inner] = np.nextafter(low, -np.inf), high
+        tree.left[nodes], tree.right[nodes] = moved, inner
+        tree.left[inner], tree.right[inner] = default, moved
+        return tree
 
 
 @dataclass(frozen=True, eq=False)
