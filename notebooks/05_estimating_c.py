@@ -1,9 +1,9 @@
 # %% [markdown]
 # # 5. Estimating c(θ)
 #
-# On the cube we found $c(\theta)$ by trying every spurious change. A real model may have ten
-# spurious features that vary continuously, and nobody can try them all. If you try a few and the
-# predictions hold, what have you learnt?
+# With two inks we could find $c(\theta)$ by trying every spurious change (chapter 1). A real model
+# may have ten spurious features that vary continuously, and nobody can try them all. If you try a
+# few and the predictions hold, what have you learnt?
 #
 # Less than it seems. This chapter closes in on $c(\theta)$ from both sides: *searches* find rows
 # that can be flipped, and *proofs* find rows that cannot. We do so for a small network and for
@@ -153,7 +153,7 @@ plots.show(
     figure,
     "Three squares of spurious values. The prediction is wrong in a large part of "
     "the first, in one small patch of the second, and nowhere in the third.",
-    caption="Figure 5.1. Failed tries cannot tell a rare flip from none.",
+    caption="Figure 5.1. A search that fails cannot tell a hard row from a safe one.",
 )
 
 # %% [markdown]
@@ -506,10 +506,11 @@ plots.show(
 )
 
 # %% [markdown]
-# We cut in the middle. The package cuts at the trees' own thresholds, of which there are only so
-# many. In a box that no threshold crosses, each tree has one leaf in reach, and the floor is
-# exact. So the cutting ends, with either a flip or a proof. A *forest*, in which many random trees
-# vote, is a sum too. With more than two classes, the same search runs against each rival class.
+# Our figure cuts each range in the middle. The package cuts at the trees' own thresholds, of which
+# there are only so many. In a box that no threshold crosses, each tree has one leaf in reach, and
+# the floor is exact. So the cutting ends, with either a flip or a proof. A *forest*, in which many
+# random trees vote, is a sum too. With more than two classes, the same search runs against each
+# rival class.
 #
 # Now also free the weekly hours from 30 to 50, then the survey weight `fnlwgt`, and then a capital
 # loss of up to 1,500. `audit(boosted, ...)` gives the exact value. Given only `boosted.predict`, it
@@ -552,23 +553,24 @@ last = estimates.iloc[-1]
 assert exact.exact and np.isclose(
     exact.stages.loc["tree bounds", "c_upper"], last.iloc[2]
 )
+assert estimates["attack"].iloc[0] == estimates["exact c"].iloc[0]
 assert (estimates.diff(axis=1).iloc[:, 1:] >= 0).all(axis=None)
 assert last["attack"] + 0.02 < last["exact c"] < last["per-tree bound"] - 0.05
 
 # %% [markdown]
-# With one free column, trying a few values finds the flips, but cannot know it. With four, the
-# attack misses flips and the per-tree bound condemns safe rows. Only branching tells them apart.
-# In the worst case its time grows exponentially with the free columns. Rows that are still open at
-# `time_limit` stay unknown, and count towards `c_upper`.
+# With one free column the attack happens to find every flip, though only the exact value tells us
+# so. With four, the attack misses flips and the per-tree bound condemns safe rows.
+# Only branching tells them apart. In the worst case its time grows exponentially with the free
+# columns. Rows that are still open at `time_limit` stay unknown, and count towards `c_upper`.
 #
 # ## Estimating the divergence
 #
-# Chapter 4 showed that $D_\Theta$ is 1 − 2 × the balanced error of the best *domain classifier*,
-# which guesses whether a row comes from the source or the target. We train one, a forest.
-# Two precautions are needed.
-# It must be scored on rows that it did not train on, or it can memorise them and report
-# a shift where there is none. And the two domains must count equally, or it can score well by
-# always naming the larger.
+# Chapter 4 gives a second bound, from the *divergence* $D_\Theta$: how different the source and the
+# target look, from 0 to 1. It is 1 − 2 × the balanced error of the best *domain classifier*, which
+# guesses whether a row comes from the source or the target. We train one, a forest, with two
+# precautions. It must be scored on rows that it did not train on, or it can memorise them and
+# report a shift where there is none. And the two domains must count equally, or it can score well
+# by always naming the larger.
 
 # %% tags=["tolerance-0.1"]
 source, _ = sample(500, rate=0.9, seed=1)
@@ -595,8 +597,8 @@ assert abs(by_hand - by_package) < 0.15
 # ## A stronger shortcut
 #
 # Now turn up the rate of the source, and keep the target at rate 0. For each rate we train three
-# networks on different samples, and audit them on 250 held-out rows. To compare like with like, we
-# leave $\phi$ out of both sums.
+# networks on different samples, and audit them on 250 held-out rows. We compare two sums with the
+# target error: source error + c, and source error + D. Both leave out the allowance for sampling.
 
 # %% tags=["hide-input"]
 # Audit three networks at each rate, and draw the results.
@@ -728,7 +730,8 @@ assert plain.loc[-0.9, "error + D"] < 0.2 < 0.7 < plain.loc[-0.9, "target error"
 # how often any two models disagree, and we have two models at hand.
 
 
-# %% tags=["tolerance-0.1"]
+# %% tags=["hide-input", "tolerance-0.1"]
+# Compare the forest's estimate with the change in disagreement, and print both bounds.
 def disagreement(X):
     return np.mean(nets["plain"].predict(X) != nets["augmented"].predict(X))
 
@@ -778,7 +781,7 @@ plots.show(
     report.plot(),
     "Three bars. The bound, made of the source error, the flipped rows and phi, is "
     "shorter than error + D and longer than the measured target error.",
-    caption="Figure 5.7. For the augmented network, the guarantee beats the estimate.",
+    caption="Figure 5.7. For the augmented network, the proved bound is far below error + D.",
 )
 
 # %% [markdown]
@@ -802,8 +805,8 @@ plots.show(
 #
 # In the last case no row is proved safe, and the bound is *vacuous*: it is 1, which is true of
 # every model. A row whose worst margin is within rounding error of 0 is never called safe either.
-# Nor is one that the MILP solver cannot resolve: its tolerances are shares of each unit's range, so
-# in a box that is many thousands of times wider than a peak, they could hide the peak.
+# Nor is a row for which the MILP solver's own tolerance is too coarse, as happens when the box is
+# many thousands of times wider than the region in which the row might flip.
 #
 # The paper estimates $c(\theta)$ by an attack, and finds it a better guide to the target error than
 # $D_\Theta$. Here an attack came close to the exact value for the network, though not for the
@@ -900,3 +903,87 @@ assert any("outside the spurious set" in note for note in narrow.notes)
 # 3. Now try to fool it. scikit-learn rounds a row to float32 before comparing it with a threshold,
 #    and `lowest_leaf` does not. Build a box that your verifier calls safe and in which the model
 #    flips. Mend the verifier, and keep the box as a test.
+#
+# <details><summary>What to expect</summary>
+#
+# The verdicts agree with `audit`. With age alone, most rows take one box. With all four columns
+# they take dozens, and the choice of cut matters: the first tree's is no better than a random
+# one, while looking ahead needs several times fewer boxes, though each costs more. In step 3, take
+# a threshold of age and a box just above it, narrower than float32 can resolve. The verifier sends
+# it right, and the model sends it left. The cell below prints the counts for a sample of the rows.
+#
+# </details>
+
+
+# %% tags=["hide-cell", "tolerance-0.3"]
+# Project 5.1: one solution. It lists the leaves as boxes, which is quicker than `floor`.
+def leaves(tree, low, high, node=0):
+    if tree.children_left[node] < 0:
+        return [(low, high, tree.value[node, 0, 0])]
+    left, right = halves(low, high, tree.feature[node], tree.threshold[node])
+    on_the_left = leaves(tree, *left, tree.children_left[node])
+    return on_the_left + leaves(tree, *right, tree.children_right[node])
+
+
+def halves(low, high, column, threshold):
+    left_end, right_start = high.copy(), low.copy()
+    left_end[column], right_start[column] = threshold, np.nextafter(threshold, np.inf)
+    return (low, left_end), (right_start, high)
+
+
+def verify(low, high, sign, rule):
+    """Return a row's verdict, and the number of boxes that it took."""
+    near = ((leaf_low <= high) & (low <= leaf_high)).all(axis=1)
+    lows, highs, value = leaf_low[near], leaf_high[near], sign * leaf_value[near]
+    first_leaves = np.unique(leaf_tree[near], return_index=True)[1]
+
+    def in_reach(low, high):
+        return ((lows <= high) & (low <= highs)).all(axis=1)
+
+    def height(box):
+        reached = np.where(in_reach(*box), value, np.inf)
+        return np.minimum.reduceat(reached, first_leaves).sum()
+
+    stack, count = [(low, high)], 0
+    while stack:
+        (low, high), count = stack.pop(), count + 1
+        if height((low, high)) > 0:
+            continue
+        if height([(low + high) / 2] * 2) <= 0:
+            return "flipped", count
+        leaf, column = np.nonzero(in_reach(low, high)[:, None] & (highs < high))
+        cuts = dict.fromkeys(zip(column, highs[leaf, column], strict=True))
+        options = [halves(low, high, *cut) for cut in cuts]
+        if rule == "look ahead":
+            chosen = max(options, key=lambda pair: min(map(height, pair)))
+        else:
+            chosen = options[rng.integers(len(options)) if rule == "random" else 0]
+        stack += sorted(chosen, key=height, reverse=True)
+    return "safe", count
+
+
+rng, far = np.random.default_rng(0), np.full(len(names), np.inf)
+listed = [
+    (number, *leaf)
+    for number, step in enumerate(boosted.estimators_[:, 0])
+    for leaf in leaves(step.tree_, -far, far)
+]
+leaf_tree, leaf_low, leaf_high, leaf_value = map(np.array, zip(*listed, strict=True))
+rows, means = np.flatnonzero(is_right)[:40], {}
+for count, truth in [(1, by_age), (4, exact)]:
+    limits = ends(people[rows], dict(list(ranges.items())[:count]))
+    for rule in ["random", "first tree", "look ahead"]:
+        tasks = zip(*limits, 2 * income[rows] - 1, strict=True)
+        verdicts, counts = zip(*(verify(*task, rule) for task in tasks), strict=True)
+        assert list(verdicts) == truth.verdict[rows].tolist()
+        means[count, rule] = np.mean(counts)
+        print(f"{count} free, {rule}: {means[count, rule]:.1f} boxes a row")
+assert means[1, "random"] < 2 and 3 * means[4, "look ahead"] < means[4, "random"]
+assert means[4, "first tree"] > 0.9 * means[4, "random"]
+
+thresholds = np.unique(leaf_high[:, names.index("age")])[:-1]
+above = np.repeat(thresholds, len(rows)) + 1e-7
+points = ends(np.tile(people[rows], (len(thresholds), 1)), {"age": (above, above)})
+fooled = np.sum((floor(*points, 1) > 0) != boosted.predict(points[0]))
+assert fooled > 0
+print(f"Just above a threshold, the verifier and the model differ {fooled} times")

@@ -264,7 +264,7 @@ report
 # `bound` is the guarantee (5.4). Take new cases from the same source, and let anyone change their
 # suspects within the set, however spitefully. The error is then at most `bound`, unless the
 # held-out rows were a misleading sample, which has a chance of at most 5%. A low `c_lower` alone
-# proves nothing. Two notes often appear under a report:
+# proves nothing: it counts only the flips that were found. Two notes often appear under a report:
 #
 # - *No verifier applies.* Over a range, the audit can prove rows safe for linear models, trees,
 #   forests, boosted trees and ReLU networks. Listed values are exact for any model, so for another
@@ -348,8 +348,8 @@ table_summary = compare(table_reports, "Table 13.2. Each remedy's cost, and its 
 # *A remedy can make things worse.* If the suspects carry information that no other column has, the
 # error can rise by more than $c(\theta)$ falls, and the bound goes up. Scrambling can even add
 # flips. And a model that always gives one answer has $c(\theta) = 0$, so a remedy whose error comes
-# near the printed line has cured the model by making it useless. Keep the original unless the
-# second audit says otherwise.
+# near that of always giving the commonest label, printed above the table, has cured the model by
+# making it useless. Keep the original unless the second audit says otherwise.
 #
 # *In the example*, both remedies lower the bound, at a cost too small to measure. Scrambling leaves
 # some flips, because trees also split on noise. So low a cost suggests that other columns say much
@@ -367,7 +367,8 @@ plots.show_table(
 
 # %% [markdown]
 # *In the example*, no row of the last model can flip, and it still predicts a high income far more
-# often for men. Other columns are **proxies** for sex. Exercise 13.1 finds one.
+# often for men. The labels have such a gap, and the model can reproduce it, because other columns
+# differ between women and men. Those are **proxies** for sex. Exercise 13.1 finds one.
 
 # %% tags=["hide-cell"]
 # Check: what the text says about the example. Other settings skip this.
@@ -534,10 +535,15 @@ print(f"Genre can change {unlabelled.c_upper:.3f} of all decisions")
 text_report.show_flips(2)
 
 # %% [markdown]
-# The genre can outweigh what a review says, even one that is all praise. The last audit got no
-# labels, so it counted every decision that can change. That is more than $c(\theta)$, which leaves
-# out the rows that are already wrong. It is the number to give if someone asks how often a suspect
-# sways the model, and it can be had from live traffic.
+# The genre can outweigh what a review says, even one that is all praise. (A review that names a
+# genre already then names one twice.) The last audit got no labels, so it counted every decision
+# that can change. That is more than $c(\theta)$, which leaves out the rows that are already wrong.
+# It is the number to give if someone asks how often a suspect sways the model, and it can be had
+# from live traffic.
+#
+# Texts can be costly to predict, so none is predicted twice. *Safe* therefore assumes that the
+# model always gives a text the same answer, whatever else is in its batch. The audit notices a
+# network left in training mode, but not a language model that samples its answer on a server.
 #
 # A Hugging Face pipeline works as the model, with its own names for the labels:
 #
@@ -550,14 +556,16 @@ text_report.show_flips(2)
 # ```
 #
 # That needs a download, so a [long run](../book/long-runs.md), `audit-pretrained`, did it on real
-# reviews. It also streamed ImageNet photographs to `timm/resnet18.a1_in1k`.
+# reviews. It also streamed ImageNet photographs to `timm/resnet18.a1_in1k`, with two sets: a list
+# of three changes, and a *ball*, in which every pixel may move by one level in 255.
 
 # %% tags=["hide-input"]
 # Show the recorded audits of two pretrained models.
 pretrained = load_result("audit-pretrained").tables["summary"].set_index("set")
 plots.show_table(
     pretrained[["rows", "error", "c_lower", "c_upper"]],
-    caption="Table 13.5. A recorded run: ResNet-18 in the first two rows, then DistilBERT.",
+    caption="Table 13.5. Recorded audits of ResNet-18 (first two rows) and DistilBERT. "
+    "Faint changes to every pixel flip the most.",
     formats=".2f",
 )
 
@@ -592,7 +600,7 @@ page = escape(path.read_text(encoding="utf-8"))
 scratch.cleanup()
 if report_file:
     print(f"Wrote {path}")
-size = 'width="100%" height="600" style="background: white; border: 1px solid grey"'
+size = 'width="100%" height="600" style="border: 1px solid grey"'
 HTML(f'<p><iframe title="The saved page" srcdoc="{page}" {size}></iframe></p>')
 
 # %% [markdown]
@@ -636,9 +644,9 @@ if table_is_example:
     print(f"The swap changes {proxy.c_lower:.3f} of the decisions")
 
 # %% [markdown]
-# **Exercise 13.2.** The allowance is $\phi = \sqrt{\ln(1/\delta) / 2n}$, for $n$ held-out cases and
-# a chance $\delta = 0.05$ of failure. How many cases bring it down to 0.02? And how many if you
-# will audit 20 remedies, fixed in advance, and report the best bound?
+# **Exercise 13.2.** The allowance is $\phi = \sqrt{\ln(1/\delta) / (2n)}$, for $n$ held-out cases
+# and a chance $\delta = 0.05$ of failure. How many cases bring it down to 0.02? And how many if
+# you will audit 20 remedies, fixed in advance, and report the best bound?
 #
 # <details><summary>Solution</summary>
 #
