@@ -83,18 +83,26 @@ class ClaimTally(SphinxDirective):
 
 def fill_tally(app: Sphinx, doctree: nodes.document) -> None:
     """List the claims, once the whole page has been read. The style sheet does the filtering."""
-    containers = list(doctree.findall(nodes.container))
-    cards = [card for card in containers if "verdict" in card]
+    cards = list(doctree.findall(_is_card))
     counts = Counter(card["verdict"] for card in cards)
     choices = [_choice("all", len(cards))] + [_choice(v, counts[v]) for v in VERDICTS if counts[v]]
     form = (
         f"<fieldset><legend>Show the claims with this verdict</legend>{''.join(choices)}</fieldset>"
     )
-    for tally in containers:
+    for section in doctree.findall(nodes.section):
+        # The filter hides a section that has no card left. The page itself always stays.
+        verdicts = {_style(card["verdict"]) for card in section.findall(_is_card)}
+        if verdicts and section.parent is not doctree:
+            section["classes"] += ["claims", *sorted(verdicts)]
+    for tally in doctree.findall(nodes.container):
         if "claim-tally" in tally["classes"]:
             tally += nodes.raw("", form, format="html")
             ordered = sorted(cards, key=lambda card: VERDICTS.index(card["verdict"]))
             tally += nodes.bullet_list("", *map(_line, ordered))
+
+
+def _is_card(node: nodes.Node) -> bool:
+    return isinstance(node, nodes.container) and "verdict" in node
 
 
 def _choice(verdict: str, count: int) -> str:

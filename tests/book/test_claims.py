@@ -187,6 +187,8 @@ def test_cards_are_filled_and_counted_and_the_picture_has_alt_text(book):
         ("holds First", "#first"),
         ("holds Second", "#second"),
     ]
+    sections = {section["id"]: section["class"] for section in html.select("section.claims")}
+    assert sections == {"one": ["claims", "verdict-holds"], "two": ["claims", "verdict-fails"]}
     first = html.select_one("#first")
     assert "Equal in 6 of 6 cells." in first.text and len(first.select("tr")) == 7
     assert first.select_one("a")["href"] == "../notebooks/01_small.html"
