@@ -1,7 +1,8 @@
 """A Sphinx extension that prints recorded results, so that no page holds a typed-in figure."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
+import numpy as np
 import pandas as pd
 from docutils import nodes
 from docutils.statemachine import StringList
@@ -63,29 +64,31 @@ def _origin(result: Result) -> nodes.paragraph:
 def _table(frame: pd.DataFrame) -> nodes.table:
     numeric = [pd.api.types.is_numeric_dtype(dtype) for dtype in frame.dtypes]
 
-    def row(values: Iterable[object]) -> nodes.row:
+    def row(texts: Iterable[str]) -> nodes.row:
         entries = [
-            nodes.entry("", nodes.paragraph(text=_format(value)), classes=["text-right"] * right)
-            for value, right in zip(values, numeric, strict=True)
+            nodes.entry("", nodes.paragraph(text=text), classes=["text-right"] * right)
+            for text, right in zip(texts, numeric, strict=True)
         ]
         return nodes.row("", *entries)
 
     group = nodes.tgroup("", *(nodes.colspec(colwidth=1) for _ in numeric), cols=len(numeric))
     group += nodes.thead("", row(frame.columns))
-    group += nodes.tbody("", *map(row, frame.itertuples(index=False)))
-    return nodes.table("", group, classes=["colwidths-auto"])
+    group += nodes.tbody("", *map(row, frame.apply(_texts).itertuples(index=False)))
+    return nodes.table("", group, classes=["colwidths-auto", "recorded"])
 
 
-def _format(value: object) -> str:
-    if pd.isna(value) is True:
-        return "–"
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, int):
-        return f"{value:,}"
-    if isinstance(value, float):
-        return f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
-    return str(value)
+def _texts(column: pd.Series) -> pd.Series:
+    """Write a column, with the fewest decimals that move none of its numbers by over 0.01%."""
+    if pd.api.types.is_bool_dtype(column):
+        return column.map({True: "yes", False: "no"})
+    written: Callable[..., str]
+    if pd.api.types.is_float_dtype(column):
+        places = (d for d in range(6) if np.allclose(column.round(d), column, 1e-4, equal_nan=True))
+        written = f"{{:,.{next(places, 6)}f}}".format
+    else:
+        written = "{:,}".format if pd.api.types.is_integer_dtype(column) else str
+    texts = column.map(written, na_action="ignore").fillna("–")
+    return texts.replace(" s$", "\xa0s", regex=True)  # The unit stays beside its number.
 
 
 def setup(app: Sphinx) -> dict[str, bool]:

@@ -82,6 +82,7 @@ def test_a_build_replaces_an_old_site_but_no_other_folder(book):
 
 def test_the_result_directives(book):
     table = pd.DataFrame({"case": ["<b>*a*</b>", "b"], "rows": [16281, 2], "ratio": [1 / 3, None]})
+    table["share"] = [100.0, 56.5]
     outcome, origin = Outcome({"summary": table}, seeds=[3, 4]), describe_origin()
     write_result(book / "run.json", "run", "the command", origin, 2.0, outcome)
     (book / "book" / "index.md").write_text(
@@ -89,9 +90,9 @@ def test_the_result_directives(book):
     )
     assert builds(book)
     html = page(book, "book/index")
-    assert [cell.text for cell in html.select("td")][:6] == [
-        *("<b>*a*</b>", "16,281", "0.3333"),
-        *("b", "2", "–"),
+    assert [cell.text for cell in html.select("td")][:8] == [
+        *("<b>*a*</b>", "16,281", "0.3333", "100.0"),
+        *("b", "2", "–", "56.5"),
     ]
     facts = html.select_one(".result-origin").text
     assert all(fact in facts for fact in ["the command", origin["hardware"]["processor"], "3, 4"])
