@@ -123,8 +123,7 @@ for f in theory.all_functions(3):
     assert all(active_sets(f, x) == theory.active_sets(f, x) for x in cube)
 
 # %% [markdown]
-# These lines agree with the package for every function at every point. Try them on a rule that
-# fires when either size or colour is 1.
+# Try these lines on a rule that fires when either size or colour is 1.
 
 # %%
 either = rule(lambda x1, x2, x3: x2 | x3, name="size OR colour")

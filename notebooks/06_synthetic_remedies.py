@@ -603,10 +603,10 @@ assert cured.loc[1, "error + D"] > 0.65 and plain["error + c"].min() > 0.7
 assert (cured["error + c"] - cured["target error"]).abs().max() < 0.05
 
 # %% [markdown]
-# Move the slider to rate 0. There is no shortcut, and the plain network does well on the target.
-# Its error + $c$ is still high: nothing taught it to ignore those columns, and the worst corner of
-# the box sets all ten to extremes at once. So a large $c$ says that a model *can* be misled, and
-# not that this target misleads it.
+# Look at rate 0, on the left of each panel. There is no shortcut, and the plain network does well
+# on the target. Its error + $c$ is still high: nothing taught it to ignore those columns, and the
+# worst corner of the box sets all ten to extremes at once. So a large $c$ says that a model *can*
+# be misled, and not that this target misleads it.
 #
 # ## Which of the paper's claims held?
 #

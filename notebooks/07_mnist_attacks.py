@@ -113,9 +113,9 @@ print(f"Error on the same digits, attacked: {error(surrogate, attacked, y):.2f}"
 # fixed these in trials on training digits, so that most digits stay legible, the surrogate is often
 # fooled, and adversarial training can still learn.
 #
-# Each attack gives us a target: the held-out digits, changed to fool the surrogate, with their true
-# labels. The models that we compare later start from other weights, and the attacks never see them.
-# Such an attack is said to be **transferred**.
+# Each attack gives us a target: the held-out digits, changed to fool the surrogate, with their
+# true labels. The models that we compare later start from other weights, and the attacks never see
+# them. This is called a **transferred attack**.
 
 # %%
 targets = {name: attack(name, surrogate, X, y, seed=0) for name in SET_OF_ATTACK}
@@ -237,7 +237,7 @@ assert 0.35 < pupils.loc["clean digits"].mean() < 0.7
 # something that we have confirmed.
 #
 # Luckily we can measure $c$ without it. Assumption A3, that the shortcut and the true rule use
-# different features, cannot hold here anyway, since any pixel may change. The repaired Theorem 3.1
+# different features, cannot hold here anyway, since any pixel may change. The repaired bound (3.3)
 # needs only a set $S(x)$ on which the true label stays the same.
 #
 # ## Five ways to train

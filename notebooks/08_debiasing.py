@@ -495,10 +495,10 @@ assert means.loc["LearnedMixin", "own colours"] < 0.3
 # background pixel, so resampling a tenth of the values cannot hide it, though it can damage the
 # digit.
 #
-# The surprise is LearnedMixin on the left. It fails on the *easy* images, which every other method
-# gets right. It learnt almost only from conflicting images, and among those there is a new perfect
-# rule: the label is never the colour's class. We can see that it learnt this rule by counting how
-# often it names the class of the background.
+# The surprise is LearnedMixin, on the left of Figure 8.3. It fails on the *easy* images, which
+# every other method gets right. It learnt almost only from conflicting images, and among those
+# there is a new perfect rule: the label is never the colour's class. We can see that it learnt
+# this rule by counting how often it names the class of the background.
 
 # %% tags=["tolerance-0.1"]
 background = np.random.default_rng(0).integers(10, size=len(y_test))

@@ -415,9 +415,10 @@ plots.show_table(
 # every class equally often.
 #
 # Our shifted sets differ too. `sketchy` holds quick line drawings of six classes. `cue-conflict`
-# holds Geirhos and colleagues' dogs, cats and birds in other textures, scored by shape. To see
-# what a score is worth, the last row of each table shows the most that a model could get by giving
-# every image the same answer.
+# holds Geirhos and colleagues' dogs, cats and birds in other textures, scored by shape. (The run
+# also scored their edge drawings and silhouettes. We leave those out, since each set has only 30
+# images.) To see what a score is worth, the last row of each table shows the most that a model
+# could get by giving every image the same answer.
 
 # %% tags=["hide-input"]
 # List every method's scores, above those of a single fixed answer.
