@@ -16,7 +16,7 @@ from spurious_utils.data_bias._problem.moves import spell_out
 from spurious_utils.data_bias.bias import Bias
 from spurious_utils.data_bias.certification import USUAL_STEPS
 from spurious_utils.data_bias.learners import Question, prepare
-from spurious_utils.data_bias.prover import LateBar, Limits, Verdicts
+from spurious_utils.data_bias.prover import LateBar, Verdicts, Work
 from spurious_utils.data_bias.result import notes_on, pick_witness, warn_of_limit
 from spurious_utils.data_bias.witness import Witness
 
@@ -94,7 +94,7 @@ def find_budgets(
     The budget runs from 0 to that of ``bias``. In a sum of terms it is the largest term's, and the
     others shrink in proportion, rounded up. The search climbs from 0, and then narrows the
     gaps between its steps, lowest first, so a limit costs the large budgets before the small ones.
-    The limits cover the whole search, and ``work_limit`` is 100,000 unless ``time_limit`` is given.
+    The limits cover the whole search, and ``work_limit`` is 10,000 unless ``time_limit`` is given.
     See `certify` for them and the other parameters.
 
     Examples
@@ -106,7 +106,7 @@ def find_budgets(
     0           0                  3               4.0
     1           1                  1               2.0
     """
-    work = Limits.start(work_limit, time_limit, 10 * USUAL_STEPS).work()
+    work = Work.start(work_limit, time_limit, 10 * USUAL_STEPS)
     question = Question(X_train, y_train, X_test, bias, max_depth, learner, ignore, method, seed)
     subject, prover = prepare(question)
     train = subject.train

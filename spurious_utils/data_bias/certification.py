@@ -1,6 +1,7 @@
 """The public call."""
 
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -9,10 +10,10 @@ from spurious_utils._inputs import Rows
 from spurious_utils.data_bias._problem.moves import spell_out
 from spurious_utils.data_bias.bias import Bias
 from spurious_utils.data_bias.learners import Question, prepare
-from spurious_utils.data_bias.prover import LateBar, Limits
+from spurious_utils.data_bias.prover import LateBar, Work
 from spurious_utils.data_bias.result import VERDICTS, Certification, warn_of_limit
 
-USUAL_STEPS = 10_000
+USUAL_STEPS = 1_000
 
 
 def certify(
@@ -63,9 +64,9 @@ def certify(
         Whether to search the rows that the quick proof leaves. The search finds witnesses, and
         under ``"tight"`` further certificates. Without it, those rows are unknown.
     work_limit : int, optional
-        The most steps for the quick proof, and again for the search: 10,000, unless ``time_limit``
-        is given. A step scans a node, solves a linear program, fits a tree, or decides a batch of
-        rows for ridge; a large one counts as several. Steps give the same verdicts on any machine.
+        The most steps for the quick proof, and again for the search: 1,000, unless ``time_limit``
+        is given. A step is the work of a few node scans, linear programs or fits, so it takes
+        longer on a larger table. Steps give the same verdicts on any machine.
     time_limit : float, optional
         Seconds after which to return what is decided so far. Reading the tables and fitting the
         learner count, but are not cut short. Compiling, on a first call, does not count.
@@ -95,13 +96,13 @@ def certify(
     >>> result.witness(1).prediction
     'no'
     """
-    limits = Limits.start(work_limit, time_limit, USUAL_STEPS)
+    limits = Work.start(work_limit, time_limit, USUAL_STEPS)
     question = Question(X_train, y_train, X_test, bias, max_depth, learner, ignore, method, seed)
     subject, prover = prepare(question)
     moves, rows = spell_out(bias, subject.train), np.arange(len(prover.predicted))
     with closing(LateBar(len(rows), "Rows decided", progress)) as bar:
         # Each stage has the work limit to itself, so that searching never costs a certificate.
-        proof, search = limits.work(bar), limits.work(bar)
+        proof, search = replace(limits, bar=bar), replace(limits, bar=bar)
         certified, witnesses = prover.decide(moves, rows, proof, search if refute else None)
     codes = np.where(certified, 0, 2)
     codes[list(witnesses)] = 1

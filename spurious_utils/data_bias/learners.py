@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from spurious_utils._checks import check_count
-from spurious_utils._inputs import Rows
+from spurious_utils._inputs import Rows, warn_of_order
 from spurious_utils.data_bias._partition.ensemble import PartitionEnsemble
 from spurious_utils.data_bias._partition.prover import PartitionProver
 from spurious_utils.data_bias._problem.encoding import EMPTY
@@ -64,7 +64,7 @@ class Question:
     def depth(self) -> int | None:
         """The depth of the tree, if the learner is one."""
         if isinstance(self.learner, DecisionTreeClassifier):
-            return Tree.depth_of(self.learner)
+            return self.learner.max_depth
         return self.max_depth
 
     def read(self) -> tuple[TrainingSet, np.ndarray]:
@@ -76,6 +76,7 @@ def prepare(question: Question) -> tuple[Subject, Prover]:
     """Check the inputs, and return the learner with its training set, and its prover."""
     check_bias(question.bias)
     check_count("seed", question.seed, least=0)
+    warn_of_order(stacklevel=4, X_train=question.X_train, y_train=question.y_train)
     learner = question.learner
     if (learner is None) == (question.max_depth is None):
         raise ValueError(
@@ -102,7 +103,9 @@ def prepare(question: Question) -> tuple[Subject, Prover]:
 
 
 def _tree(question: Question, learner: DecisionTreeClassifier | None) -> tuple[Subject, Prover]:
-    check_count("max_depth", depth := question.depth or 0, booleans=False)
+    if (depth := question.depth) is None:
+        raise ValueError("The tree has max_depth=None. Give it a depth, such as max_depth=4.")
+    check_count("max_depth", depth, booleans=False)
     train, X_test = question.read()
     tree, seed = Tree(depth), question.seed
     if learner is not None:

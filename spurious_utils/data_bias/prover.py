@@ -48,11 +48,22 @@ class Work:
     """
 
     limit: float
-    bar: LateBar | None = None
     deadline: float = math.inf
+    bar: LateBar | None = None
     spent: float = 0
 
-    def spend(self, steps: float = 1) -> None:
+    @classmethod
+    def start(cls, work_limit: int | None, time_limit: float | None, usual_steps: int) -> "Work":
+        """Check a call's limits, and start the clock."""
+        if work_limit is not None:
+            check_count("work_limit", work_limit, booleans=False)
+        if time_limit is None:
+            return cls(work_limit or usual_steps)
+        if isinstance(time_limit, bool) or not (isinstance(time_limit, Real) and time_limit > 0):
+            raise ValueError(f"time_limit={time_limit!r}: give a number of seconds above 0.")
+        return cls(work_limit or math.inf, time.monotonic() + time_limit)
+
+    def spend(self, steps: float) -> None:
         self.spent += steps
         self.decided(0)
 
@@ -64,27 +75,6 @@ class Work:
     @property
     def exhausted(self) -> bool:
         return self.spent >= self.limit or time.monotonic() >= self.deadline
-
-
-@dataclass(frozen=True)
-class Limits:
-    """A call's limits, with the clock started."""
-
-    steps: float
-    deadline: float
-
-    @classmethod
-    def start(cls, work_limit: int | None, time_limit: float | None, usual_steps: int) -> "Limits":
-        if work_limit is not None:
-            check_count("work_limit", work_limit, booleans=False)
-        if time_limit is None:
-            return cls(work_limit or usual_steps, math.inf)
-        if isinstance(time_limit, bool) or not (isinstance(time_limit, Real) and time_limit > 0):
-            raise ValueError(f"time_limit={time_limit!r}: give a number of seconds above 0.")
-        return cls(work_limit or math.inf, time.monotonic() + time_limit)
-
-    def work(self, bar: LateBar | None = None) -> Work:
-        return Work(self.steps, bar, self.deadline)
 
 
 class Verdicts(NamedTuple):

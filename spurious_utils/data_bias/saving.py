@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from spurious_utils import _pages as pages
-from spurious_utils.data_bias._problem.targeting import LISTS
+from spurious_utils.data_bias._problem.targeting import values_in
 from spurious_utils.data_bias._problem.training_set import TrainingSet
 from spurious_utils.data_bias.bias import Between, Bias, Term
 from spurious_utils.data_bias.model import Subject
@@ -119,19 +119,8 @@ class Certificate:
         sizes = self.groups["rows"].rank(method="first", ascending=False)
         groups = self.groups[(sizes <= _GROUPS_SHOWN).to_numpy()]
         shown = groups.drop(columns="rows").map(_percent)
-        table = pd.DataFrame(
-            {
-                "rows": groups["rows"].map("{:,}".format),
-                "certified": shown["certified"]
-                + " ("
-                + shown["low"]
-                + " to "
-                + shown["high"]
-                + ")",
-                "refuted": shown["refuted"],
-                "unknown": shown["unknown"],
-            }
-        )
+        shown["certified"] += " (" + shown["low"] + " to " + shown["high"] + ")"
+        table = shown.assign(rows=groups["rows"].map("{:,}".format))[["rows", *_MEANINGS]]
         table.index = pd.Index(map(_listed, _keys(groups)), name=_listed(groups.index.names))
         note = "In brackets is a 95% interval, which allows for the sampling of the test rows."
         if len(groups) < len(self.groups):
@@ -154,7 +143,7 @@ class Certificate:
 def _term_record(term: Term, train: TrainingSet) -> dict[str, object]:
     where = [
         {"column": train.encoding.name_of(key)}
-        | (vars(wanted) if isinstance(wanted, Between) else {"values": _values(wanted)})
+        | (vars(wanted) if isinstance(wanted, Between) else {"values": values_in(wanted)})
         for key, wanted in (term.where or {}).items()
     ]
     return {
@@ -162,7 +151,7 @@ def _term_record(term: Term, train: TrainingSet) -> dict[str, object]:
         "rows": term.budget(len(train.y)),
         "fraction": term.fraction,
         "where": where,
-        "labels": None if term.label is None else _values(term.label),
+        "labels": None if term.label is None else values_in(term.label),
     }
 
 
@@ -172,12 +161,12 @@ def _in_words(term: Term, train: TrainingSet) -> str:
         + (
             f"from {wanted.low} to {wanted.high}"
             if isinstance(wanted, Between)
-            else _listed(_values(wanted), " or ")
+            else _listed(values_in(wanted), " or ")
         )
         for key, wanted in (term.where or {}).items()
     ]
     if term.label is not None:
-        conditions.append(f"the label is {_listed(_values(term.label), ' or ')}")
+        conditions.append(f"the label is {_listed(values_in(term.label), ' or ')}")
     rows = term.budget(len(train.y))
     fear = f"Up to {rows:,} {'row is' if rows == 1 else 'rows are'} {_FEARS[type(term).__name__]}"
     return fear + (f", where {' and '.join(conditions)}." if conditions else ".")
@@ -204,12 +193,6 @@ def _ignored(train: TrainingSet) -> list:
 
 def _keys(table: pd.DataFrame) -> list[list]:
     return [list(key) if isinstance(key, tuple) else [key] for key in table.index]
-
-
-def _values(wanted: object) -> list:
-    if isinstance(wanted, set | frozenset):
-        return sorted(wanted, key=str)
-    return list(wanted) if isinstance(wanted, (*LISTS, tuple)) else [wanted]
 
 
 def _listed(values: list, separator: str = ", ") -> str:

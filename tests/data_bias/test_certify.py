@@ -55,7 +55,7 @@ def test_witnesses_keep_to_budget_and_targeting_in_the_callers_terms(people):
         + Flip(6, where={"age": range(35, 46)}, label=["middle", "=high"])
         + Fake(fraction=0.01, where={2: Between(high=0.5)})
     )
-    result = certify(X, y, X_test, bias=bias, max_depth=2, work_limit=80)
+    result = certify(X, y, X_test, bias=bias, max_depth=2, work_limit=10)
     refuted = np.flatnonzero(result.verdict == "refuted")
     assert len(refuted) > 5
     for row in refuted:
@@ -133,12 +133,12 @@ def test_only_refuted_rows_have_witnesses_and_only_for_their_training_set(people
 
 @pytest.fixture(scope="module")
 def unlimited(people):
-    return certify(*people, bias=Flip(2), max_depth=2)
+    return certify(*people, bias=Flip(3), max_depth=3, work_limit=50)
 
 
 @pytest.mark.parametrize("limit", [1, 2, 4])
 def test_the_work_limit_says_so_and_only_turns_verdicts_into_unknown(people, unlimited, limit):
-    options = {"bias": Flip(2), "max_depth": 2}
+    options = {"bias": Flip(3), "max_depth": 3}
     with pytest.warns(WorkLimitWarning, match="work_limit"):
         cut_short = certify(*people, work_limit=limit, **options)
     decided = cut_short.verdict != "unknown"
@@ -228,6 +228,6 @@ def test_a_small_work_limit_goes_to_the_small_budgets():
     rng = np.random.default_rng(3)
     X, X_test = rng.normal(size=(1200, 5)), rng.normal(size=(100, 5))
     y = X[:, 0] - X[:, 1] + rng.logistic(size=1200) > 0
-    budgets = find_budgets(X, y, X_test, bias=Flip(40) + Missing(5), max_depth=2, work_limit=100)
+    budgets = find_budgets(X, y, X_test, bias=Flip(40) + Missing(5), max_depth=2, work_limit=12)
     assert (budgets.verdict(0) == certify(X, y, X_test, bias=Flip(0), max_depth=2).verdict).all()
     assert (budgets.verdict(1) == "certified").any()

@@ -196,7 +196,7 @@ def run_as_python(patch):
 def is_caught(name, kind, seed):
     _, options, setting = LOOSENINGS[name]
     try:
-        claimed = certified(kind, setting, seed, work_limit=150, **options)[1]
+        claimed = certified(kind, setting, seed, work_limit=19, **options)[1]
     except RuntimeError as error:
         return "contradicts a certificate" in str(error)
     return (claimed & oracle(kind, setting, seed)).any()

@@ -22,7 +22,7 @@ def check(kind, setting, seed):
     case = kind, setting, seed
     _, by_intervals = certified(*case, method="interval", refute=False)
     _, by_proof = certified(*case, refute=False)
-    result, by_search = certified(*case, work_limit=120)
+    result, by_search = certified(*case, work_limit=15)
     assert not ((by_intervals | by_proof | by_search) & oracle(*case)).any(), case
     assert (by_intervals <= by_proof).all(), case
     X, y, X_test, *_ = random_case(kind, seed)

@@ -102,7 +102,7 @@ def test_verdicts_agree_with_every_training_set(kinds):
     for seed in SEEDS:
         X, y, test, bias, depth, addable = random_case(kinds, seed)
         train, X_test = as_frame(X), as_frame(test)
-        result = certify(train, y, X_test, bias=bias, max_depth=depth, work_limit=150)
+        result = certify(train, y, X_test, bias=bias, max_depth=depth, work_limit=19)
         certified = result.verdict == "certified"
         for rows in training_sets(X, y, bias, addable):
             for predicted in refit(rows, test, depth, range(2)):

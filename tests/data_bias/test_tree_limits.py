@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 import pytest
 
+from spurious_utils.data import load_adult, load_compas
 from spurious_utils.data_bias import Fake, Flip, Missing, WorkLimitWarning, certify
 from spurious_utils.data_bias._tree import nodes, prover
 from spurious_utils.data_bias._tree.proof import walk
@@ -34,8 +35,25 @@ def test_no_piece_of_work_goes_far_past_the_limit(monkeypatch, n_rows, n_classes
         Work, "spend", lambda self, steps: (pieces.append(steps), real(self, steps))
     )
     X, y = noisy(n_rows, n_classes)
-    certify(X, y, X[:20], bias=bias, max_depth=3, work_limit=30)
-    assert 0 < max(pieces) < 40 and sum(pieces) < 2 * (30 + max(pieces))
+    certify(X, y, X[:20], bias=bias, max_depth=3, work_limit=4)
+    assert 0 < max(pieces) < 5 and sum(pieces) < 2 * (4 + max(pieces))
+
+
+@pytest.mark.parametrize(
+    ("load", "bias", "depth", "limit", "released"),
+    [
+        (load_compas, Flip(19), 1, 1, 57),
+        (load_compas, Fake(5), 4, 20, 219),
+        (load_adult, Missing(66), 2, 5, 4),
+        (load_adult, Flip(131), 2, 20, 7),
+    ],
+)
+def test_a_small_limit_decides_as_much_as_in_the_first_release(load, bias, depth, limit, released):
+    """``released`` is the number of rows that the same call left unknown in version 0.1."""
+    data = load()
+    tables = data.X_train, data.y_train, data.X_test[:500]
+    result = certify(*tables, bias=bias, max_depth=depth, work_limit=limit)
+    assert (result.verdict == "unknown").sum() <= released
 
 
 def test_one_hard_branch_does_not_use_up_the_work_of_an_easy_one():
@@ -45,7 +63,7 @@ def test_one_hard_branch_does_not_use_up_the_work_of_an_easy_one():
     # In the hard half, no split is much better than any other.
     X, y = np.vstack([hard, easy]), np.append(rng.random(3000) < 0.05, np.ones(3000, dtype=bool))
     with pytest.warns(WorkLimitWarning):
-        result = certify(X, y, X[[0, -1]], bias=Fake(2), max_depth=4, refute=False, work_limit=20)
+        result = certify(X, y, X[[0, -1]], bias=Fake(2), max_depth=4, refute=False, work_limit=2)
     assert result.verdict.tolist() == ["unknown", "certified"]
 
 
@@ -53,7 +71,7 @@ def test_the_time_limit_returns_what_is_decided_so_far(monkeypatch):
     """The clock here moves by a millisecond at each look."""
     X, y = noisy(400, 2, 2)
     X, options = X.round(1), {"bias": Flip(2), "max_depth": 3}
-    full, ticks = certify(X, y, X[:60], work_limit=500, **options), itertools.count()
+    full, ticks = certify(X, y, X[:60], work_limit=60, **options), itertools.count()
     monkeypatch.setattr(time, "monotonic", lambda: next(ticks) / 1000)
     early = certify(X, y, X[:60], time_limit=0.3, progress=False, **options)
     assert 300 <= next(ticks) <= 330
@@ -67,7 +85,7 @@ def test_the_time_limit_returns_what_is_decided_so_far(monkeypatch):
 def test_ctrl_c_stops_a_call_wherever_it_lands():
     X, y = noisy(400, 2, 30)
     call = partial(certify, X, y, X[:99], bias=Flip(3), max_depth=4, progress=False)
-    call(work_limit=50)
+    call(work_limit=6)
     before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
     try:
         for turn in range(30):
@@ -83,7 +101,7 @@ def test_the_bar_counts_each_decided_row_once(monkeypatch):
     counts = []
     monkeypatch.setattr(Work, "decided", lambda self, rows: counts.append(rows))
     X, y = noisy(200, 2, 2)
-    result = certify(X, y, X[:40], bias=Flip(2), max_depth=2, work_limit=100)
+    result = certify(X, y, X[:40], bias=Flip(2), max_depth=2, work_limit=12)
     assert sum(counts) == (result.verdict != "unknown").sum() > 0
 
 
@@ -118,10 +136,10 @@ import resource
 from tests.data_bias.test_tree_limits import *
 
 X, y = noisy(20_000, 26)
-certify(X[:99], y[:99], X[:5], bias=Flip(2), max_depth=2, work_limit=50)
+certify(X[:99], y[:99], X[:5], bias=Flip(2), max_depth=2, work_limit=6)
 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + 2**30,) * 2)
-print(len(certify(X, y, X[:500], bias=Flip(20), max_depth=3, work_limit=300).verdict))
+print(len(certify(X, y, X[:500], bias=Flip(20), max_depth=3, work_limit=30).verdict))
 """
 
 

@@ -62,6 +62,11 @@ def test_a_subclass_is_refused():
         quick(ExtraTreeClassifier(max_depth=2))
 
 
+def test_weights_for_numbers_as_text_are_refused_before_any_work():
+    with pytest.raises(ValueError, match="numbers as text"):
+        quick(DecisionTreeClassifier(max_depth=2, class_weight={"1": 3}), y=Y.astype(str))
+
+
 def test_balanced_weights_are_refused_with_the_fixed_ones_to_use():
     with pytest.raises(ValueError, match=r"balanced.*class_weight=\{0: 0.625, 1: 2.5\}"):
         quick(DecisionTreeClassifier(max_depth=2, class_weight="balanced"), y=np.arange(200) // 160)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from spurious_utils.data_bias._problem.targeting import LISTS, Region, target_region
+from spurious_utils.data_bias._problem.targeting import Region, target_region, values_in
 from spurious_utils.data_bias._problem.training_set import TrainingSet
 from spurious_utils.data_bias.bias import Bias, Fake, Flip, Missing, Term, check_bias
 
@@ -92,7 +92,7 @@ def _labels(wanted: Any, train: TrainingSet) -> np.ndarray:
     classes = train.classes.tolist()
     if wanted is None:
         return np.ones(len(classes), dtype=bool)
-    labels = list(wanted) if isinstance(wanted, (*LISTS, tuple)) else [wanted]
+    labels = values_in(wanted)
     if not labels or any(label not in classes for label in labels):
         raise ValueError(f"label={wanted!r}: give one or more of y_train's classes, {classes}.")
     return np.array([label in labels for label in classes])

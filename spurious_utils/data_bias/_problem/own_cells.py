@@ -15,7 +15,7 @@ import pandas as pd
 
 from spurious_utils.data_bias._problem.encoding import Encoding
 from spurious_utils.data_bias._problem.tables import read_raw
-from spurious_utils.data_bias._problem.targeting import LISTS, target_region
+from spurious_utils.data_bias._problem.targeting import target_region, values_in
 from spurious_utils.data_bias.bias import Between, Flip, Missing, Term
 
 
@@ -83,10 +83,8 @@ def _named(wanted: Any) -> list[Any]:
     """Return the values that a condition lists, or the ends of its range."""
     if isinstance(wanted, Between):
         return [end for end in (wanted.low, wanted.high) if math.isfinite(end)] or [0]
-    values = list(wanted) if isinstance(wanted, (*LISTS, tuple)) else [wanted]
-    values = sorted(values, key=str) if isinstance(wanted, set | frozenset) else values
     # Python compares a whole number with a float exactly, and NumPy does not.
-    return [value.item() if isinstance(value, np.generic) else value for value in values]
+    return [value.item() if isinstance(value, np.generic) else value for value in values_in(wanted)]
 
 
 def _allows(wanted: Any, cell: Any) -> bool:

@@ -14,8 +14,15 @@ from spurious_utils.data_bias._problem.encoding import EMPTY, LOWEST, Column, En
 from spurious_utils.data_bias._problem.tables import as_tree_sees
 from spurious_utils.data_bias.bias import Between
 
-LISTS = (list, set, frozenset, range, np.ndarray, pd.Series, pd.Index, ExtensionArray)
+_LISTS = (list, set, frozenset, range, np.ndarray, pd.Series, pd.Index, ExtensionArray)
 OFF_OR_ON = np.array([[0.0, 0.0], [1.0, 1.0]])
+
+
+def values_in(wanted: Any) -> list[Any]:
+    """Return one value, or any collection of them, as a list in a fixed order."""
+    if isinstance(wanted, set | frozenset):
+        return sorted(wanted, key=str)
+    return list(wanted) if isinstance(wanted, (*_LISTS, tuple)) else [wanted]
 
 
 class Region:
@@ -81,7 +88,8 @@ def target_region(where: Mapping[Hashable, Any], encoding: Encoding, *, adds: bo
 
 def _values(column: Column, wanted: Any) -> tuple[list[Any], bool]:
     """Return the wanted values, and whether the empty cell is among them."""
-    values = list(wanted) if isinstance(wanted, LISTS) else [wanted]
+    # Among numbers, a tuple might be meant as a range, so it is refused there.
+    values = [wanted] if isinstance(wanted, tuple) and not column.categories else values_in(wanted)
     given = [value for value in values if pd.isna(value) is not True]
     if len(given) < len(values) and not column.has_empty:
         raise ValueError(f"where={{{column.name!r}: {wanted!r}}}: that column has no empty cell.")
@@ -89,7 +97,7 @@ def _values(column: Column, wanted: Any) -> tuple[list[Any], bool]:
 
 
 def _text_spans(column: Column, wanted: Any) -> dict[int, np.ndarray]:
-    values, or_empty = _values(column, list(wanted) if isinstance(wanted, tuple) else wanted)
+    values, or_empty = _values(column, wanted)
     texts = [category for category in column.known if category is not None]
     unknown = [value for value in values if not isinstance(value, str) or value not in texts]
     if unknown or not (values or or_empty):

@@ -14,8 +14,9 @@ from spurious_utils.data_bias._ridge.influence import Influence
 from spurious_utils.data_bias.prover import Verdicts, Work
 from spurious_utils.data_bias.witness import Witness
 
-# One step of work: test rows times training rows times rival classes.
-_CELLS_IN_A_STEP = 2_000_000
+# Test rows times training rows times rival classes.
+_CELLS_IN_A_BATCH = 2_000_000
+_BATCHES_IN_A_STEP = 10
 # However few the training rows are, a rival costs as much time as this many more.
 _OVERHEAD_IN_ROWS = 2_000
 
@@ -47,7 +48,7 @@ class RidgeProver:
             return verdicts
         removals = {label: self._remove_class(label, moves) for label in set(self.predicted[rows])}
         cells = (len(self.X) + _OVERHEAD_IN_ROWS) * (len(self.train.classes) - 1)
-        size = max(1, _CELLS_IN_A_STEP // cells)
+        size = max(1, _CELLS_IN_A_BATCH // cells)
         for start in range(0, len(rows), size):
             if proof.exhausted:
                 break
@@ -65,7 +66,7 @@ class RidgeProver:
                     for place, one in zip(attacks, found, strict=True)
                     if one is not None
                 )
-            proof.spend(max(1, cells / _CELLS_IN_A_STEP))
+            proof.spend(max(1, cells / _CELLS_IN_A_BATCH) / _BATCHES_IN_A_STEP)
             proof.decided(len(batch))
         return verdicts
 

@@ -1,14 +1,12 @@
 """Compile the hot loops with Numba, once for each environment."""
 
 import zlib
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any
 
-from numba import njit
 from numba.extending import register_jitable
 
-Function = TypeVar("Function", bound=Callable)
+from spurious_utils._compiled import Function, compiled
 
 # Numba notices a change only in a kernel's own file. A stale bound inside another kernel could
 # give wrong certificates, so every cached kernel is named after all the files that hold one.
@@ -21,10 +19,7 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 def kernel(function: Function) -> Function:
     """Compile a function at its first call, and keep the machine code on disk."""
     function.__qualname__ += f"_{_STAMP:x}"
-    try:
-        return cast(Function, njit(function, cache=True, **_OPTIONS))
-    except RuntimeError:  # No folder can be written, so each process compiles for itself.
-        return cast(Function, njit(function, **_OPTIONS))
+    return compiled(function, **_OPTIONS)
 
 
 def part(function: Function) -> Function:

@@ -8,7 +8,6 @@ import numpy as np
 from sklearn import config_context
 from sklearn.tree import DecisionTreeClassifier
 
-from spurious_utils._checks import check_count
 from spurious_utils.data_bias._problem.training_set import TrainingSet
 from spurious_utils.data_bias._tree.impurity import CRITERIA
 
@@ -28,17 +27,6 @@ class Tree:
     min_samples_split: float = 2
     criterion: str = "gini"
     weights: tuple[float, ...] | None = None
-
-    def __post_init__(self) -> None:
-        check_count("max_depth", self.max_depth, booleans=False)
-
-    @staticmethod
-    def depth_of(estimator: DecisionTreeClassifier) -> int:
-        """Return an estimator's ``max_depth``, which it must have."""
-        if estimator.max_depth is None:
-            raise ValueError("The tree has max_depth=None. Give it a depth, such as max_depth=4.")
-        check_count("max_depth", estimator.max_depth, booleans=False)
-        return estimator.max_depth
 
     @classmethod
     def read(cls, estimator: DecisionTreeClassifier, train: TrainingSet) -> "Tree":
@@ -66,7 +54,7 @@ class Tree:
             raise ValueError(f"criterion={estimator.criterion!r}: give one of {list(CRITERIA)}.")
         sizes = estimator.min_samples_leaf, estimator.min_samples_split
         weights = _read_weights(estimator.class_weight, train)
-        tree = cls(cls.depth_of(estimator), *sizes, estimator.criterion, weights)
+        tree = cls(estimator.max_depth, *sizes, estimator.criterion, weights)
         # scikit-learn has the rules for the sizes, and says so when they are broken.
         tree.estimator(0, np.arange(len(train.classes)))._validate_params()
         return tree
@@ -126,6 +114,12 @@ def _read_weights(class_weight: object, train: TrainingSet) -> tuple[float, ...]
         )
     if unknown := [label for label in class_weight if label not in classes]:
         raise ValueError(f"class_weight names {unknown}, but y_train's classes are {classes}.")
+    # Some versions of scikit-learn look up the label "1" under the number 1.
+    if any(isinstance(label, str) and label.strip(" +-").isdigit() for label in classes):
+        raise ValueError(
+            f"y_train has numbers as text, {classes}, which scikit-learn cannot match to "
+            "class_weight. Give both as numbers, or both as words."
+        )
     weights = [class_weight.get(label, 1) for label in classes]
     if not all(isinstance(weight, Real) and 1e-30 < float(weight) < 1e30 for weight in weights):
         raise ValueError(f"class_weight={class_weight!r}: give positive, finite numbers.")

@@ -14,8 +14,8 @@ from spurious_utils.data_bias._tree.rules import ADD, FLIP, REMOVE, Impurity, Ru
 
 MEMORY = 400_000_000
 MAX_COUNTS = 50_000_000
-# A step of the work limit is a few milliseconds: about this many simple operations.
-OPERATIONS_PER_STEP = 2_000_000
+# Work is counted in simple operations, and pauses after about this many: a few milliseconds.
+SLICE = 2_000_000
 _KINDS = {"add": ADD, "flip": FLIP, "remove": REMOVE}
 
 
@@ -38,13 +38,15 @@ class Node:
 class Problem:
     """A tree and its training set, with a bias model and a method of proof.
 
-    ``steps`` counts the work done on it so far.
+    ``spent`` counts the operations so far, and ``step`` of them make one step of the work limit.
+    A step grows with the table, so that it always pays for scanning a node and duelling its cuts.
     """
 
     def __init__(self, tree: Tree, bins: Bins, moves: list[Move], *, tight: bool = True) -> None:
         _check_size(bins, moves)
         self.tree, self.train, self.bins, self.moves = tree, bins.train, bins, moves
-        self.tight, self.steps, self.memory = tight, 0.0, Memory(MEMORY)
+        self.tight, self.memory = tight, Memory(MEMORY)
+        self.spent, self.step = 0.0, 8 * SLICE + 50 * bins.of_row.size
         self.budgets = np.zeros(max((max(move.terms) + 1 for move in moves), default=0), int)
         self.allowance = np.zeros((len(moves), bins.n_classes + 1), dtype=np.int64)
         for move, line in zip(moves, self.allowance, strict=True):
@@ -63,7 +65,7 @@ class Problem:
         return sum(move.budget for move in self.moves if move.kind == kind)
 
     def spend(self, operations: float) -> None:
-        self.steps += operations / OPERATIONS_PER_STEP
+        self.spent += operations
 
     @property
     def root(self) -> Node:
@@ -90,8 +92,8 @@ class Problem:
         left = self.bins.count_left(rows)
         cuts = np.empty(len(left) + 1, CUT)
         cuts = cuts[: list_cuts(self.rules, self.bins.value, left, self.allowance, cuts)]
-        self.steps += 1
-        self.spend(2 * len(rows) * self.bins.of_row.shape[1] + left.size * 4 + 40 * len(cuts))
+        cells = len(rows) * self.bins.of_row.shape[1]
+        self.spend(SLICE + 2 * cells + 4 * left.size + 40 * len(cuts))
         scores = cuts["score"][:-1]
         worst = worst_contender(self.rules, cuts, len(rows), self.allowance)
         kept = np.flatnonzero(scores <= (worst if self.tight else np.inf))

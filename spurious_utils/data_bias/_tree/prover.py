@@ -13,7 +13,7 @@ from spurious_utils.data_bias._problem.training_set import TrainingSet
 from spurious_utils.data_bias._tree.bins import Bins
 from spurious_utils.data_bias._tree.fitted import check_fitted
 from spurious_utils.data_bias._tree.learner import Tree, route
-from spurious_utils.data_bias._tree.nodes import MEMORY, Problem
+from spurious_utils.data_bias._tree.nodes import MEMORY, SLICE, Problem
 from spurious_utils.data_bias._tree.programs.threats import settle_rows
 from spurious_utils.data_bias._tree.proof.branches import TestRows
 from spurious_utils.data_bias._tree.proof.one_flip import list_flips
@@ -24,7 +24,7 @@ from spurious_utils.data_bias.prover import Verdicts, Work
 
 METHODS = ("tight", "interval")
 _MOST_GROUPS = 64
-_STEPS_OF_A_TURN = 20
+_LONGEST_TURN = 20 * SLICE
 # Up to this depth a path has few cuts, and linear programs beat the greedy search.
 _SHALLOW = 2
 
@@ -138,7 +138,7 @@ class _Schedule:
         self.programs = _Stage([], search, 0.3)
         greedy = _Stage([_Task(self._attack(), np.arange(len(ledger.open)))], search, 1.0)
         if self.problem.tree.max_depth <= _SHALLOW:
-            self.programs.weight, greedy.weight, greedy.spent = 1.0, 0.2, 100
+            self.programs.weight, greedy.weight, greedy.spent = 1.0, 0.2, 100 * SLICE
         self.stages += [self.programs, greedy]
 
     def run(self, on_compiled: Callable[[float], None]) -> None:
@@ -155,12 +155,12 @@ class _Schedule:
 
     def _take_turn(self, stage: _Stage, task: _Task) -> None:
         problem, work = self.problem, stage.work
-        end = task.spent + min(_STEPS_OF_A_TURN, work.limit / 16)
+        end = task.spent + min(_LONGEST_TURN, work.limit * problem.step / 16)
         while task.spent < end and not work.exhausted:
-            before = problem.steps
+            before = problem.spent
             finished = next(task.steps, True)
-            taken = problem.steps - before
-            work.spend(taken)
+            taken = problem.spent - before
+            work.spend(taken / problem.step)
             task.spent, stage.spent = task.spent + taken, stage.spent + taken
             if finished:
                 stage.tasks.remove(task)

@@ -190,7 +190,8 @@ def test_budgets_are_exact_on_text_and_gaps(loans):
 
 
 def test_limits_and_refute_leave_rows_unknown(loans, monkeypatch):
-    monkeypatch.setattr(prover, "_CELLS_IN_A_STEP", 22_000)
+    monkeypatch.setattr(prover, "_CELLS_IN_A_BATCH", 22_000)
+    monkeypatch.setattr(prover, "_BATCHES_IN_A_STEP", 1)
     tables, options = (*loans, loans[0]), {"bias": Flip(9), "learner": RidgeClassifier()}
     whole = certify(*tables, **options).verdict
     with pytest.warns(WorkLimitWarning, match="work_limit"):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spurious_utils.data_bias._problem.moves import Move
+from spurious_utils.data_bias._tree.cuts import both_sides
 from spurious_utils.data_bias._tree.programs.paths import Step
 
 
@@ -64,9 +65,7 @@ class Cells:
                 self._list_additions(move)
 
         base = [step.cut.counts for step in path]
-        for level, at in references:
-            left = path[level].node.left
-            base.append(np.array([left[at], left[-1] - left[at]]))
+        base += [both_sides(path[level].node.left, at) for level, at in references]
         self.base = np.concatenate(base).astype(float)
         size = len(self._columns)
         self.member, self.delta = np.zeros((self._n_sides, size)), np.zeros((size, len(base[0][0])))

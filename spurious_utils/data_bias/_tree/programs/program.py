@@ -11,6 +11,7 @@ import numpy as np
 from scipy.optimize import linprog
 
 from spurious_utils.data_bias._tree import impurity
+from spurious_utils.data_bias._tree.nodes import SLICE
 from spurious_utils.data_bias._tree.programs.cells import Cells
 from spurious_utils.data_bias._tree.proof.intervals import narrowed
 
@@ -102,8 +103,7 @@ def solve(
         method="highs-ds",
         options={"presolve": False},
     )
-    cells.problem.steps += 1
-    cells.problem.spend(100 * matrix.size + weights.size * len(cells.upper))
+    cells.problem.spend(SLICE + 100 * matrix.size + weights.size * len(cells.upper))
     if not found.success:
         return None
     multipliers = np.maximum(-found.ineqlin.marginals, 0)

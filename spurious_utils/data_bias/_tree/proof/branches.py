@@ -7,7 +7,7 @@ import numpy as np
 
 from spurious_utils.data_bias._tree.compiled import kernel, lean_part
 from spurious_utils.data_bias._tree.cuts import fill_sides
-from spurious_utils.data_bias._tree.nodes import OPERATIONS_PER_STEP, Problem
+from spurious_utils.data_bias._tree.nodes import SLICE, Problem
 from spurious_utils.data_bias._tree.proof.contest import BEATEN, STANDS, Contest, fight, gap_is_open
 from spurious_utils.data_bias._tree.proof.votes import find_rivals
 from spurious_utils.data_bias._tree.rules import LEFT, Rules, total, totals
@@ -81,7 +81,7 @@ def _next_branch(
     n_untried, resume, operations = 0, position, len(rows)
     for place in range(position, 2 * len(cuts)):
         at, side = place // 2, place % 2
-        if n_untried == len(untried) or operations > OPERATIONS_PER_STEP:
+        if n_untried == len(untried) or operations > SLICE:
             break
         resume = resume if n_untried else place + 1
         stops = at == len(cuts) - 1

@@ -7,7 +7,7 @@ import numpy as np
 from spurious_utils.data_bias._tree.compiled import kernel, lean_part
 from spurious_utils.data_bias._tree.cuts import fill_sides, worst_contender
 from spurious_utils.data_bias._tree.impurity import tangent
-from spurious_utils.data_bias._tree.nodes import MAX_COUNTS, OPERATIONS_PER_STEP, Node, Problem
+from spurious_utils.data_bias._tree.nodes import MAX_COUNTS, SLICE, Node, Problem
 from spurious_utils.data_bias._tree.proof.duels import duel
 from spurious_utils.data_bias._tree.proof.intervals import score_range
 from spurious_utils.data_bias._tree.proof.two_classes import exact_duel
@@ -48,7 +48,7 @@ def open_contest(problem: Problem, node: Node, allowance: np.ndarray) -> Contest
     return contest
 
 
-def choose_references(node: Node, most: int) -> np.ndarray:
+def _choose_references(node: Node, most: int) -> np.ndarray:
     """Return the positions of the best sure cut of each of the best few features."""
     sure = np.flatnonzero(node.cuts["sure"])
     first_of_feature = np.unique(node.cuts["feature"][sure], return_index=True)[1]
@@ -60,7 +60,7 @@ def _count_usable(problem: Problem, node: Node) -> tuple[np.ndarray, np.ndarray]
     if found := problem.memory.get(key):
         return found
     affordable = MAX_COUNTS // (4 * node.left.size * max(len(problem.moves), 1))
-    references = choose_references(node, min(_REFERENCES, max(affordable, 1)) * problem.tight)
+    references = _choose_references(node, min(_REFERENCES, max(affordable, 1)) * problem.tight)
     usable = np.zeros((1 + len(references), len(problem.moves), *node.left.shape), dtype=np.int32)
     altering = [(at, move) for at, move in enumerate(problem.moves) if move.kind != "add"]
     features = np.flatnonzero(np.bincount(node.cuts["feature"]))
@@ -158,7 +158,7 @@ def _hand_room(rules: Rules, contest: Contest, at: int, side: int) -> None:
 
 @kernel
 def fight(rules: Rules, contest: Contest, untried: np.ndarray) -> int:
-    """Settle some cuts by duels with each reference, until about a step's work is done.
+    """Settle some cuts by duels with each reference, until about a slice of work is done.
 
     Return the operations that this took.
     """
@@ -193,7 +193,7 @@ def fight(rules: Rules, contest: Contest, untried: np.ndarray) -> int:
                 operations += (300 + (50 if turn else 10) * n_classes) * n_classes * n_moves
                 stands = duel(rules, sides, slopes, height, room, allowance, handed, turn > 0)
         contest.status[at] = STANDS if stands else BEATEN
-        if operations > OPERATIONS_PER_STEP:
+        if operations > SLICE:
             break
     return operations
 

@@ -11,7 +11,7 @@ import numpy as np
 from spurious_utils.data_bias._tree.compiled import kernel, lean_part
 from spurious_utils.data_bias._tree.cuts import fill_sides
 from spurious_utils.data_bias._tree.impurity import GINI, largest_step, score
-from spurious_utils.data_bias._tree.nodes import OPERATIONS_PER_STEP, Node, Problem
+from spurious_utils.data_bias._tree.nodes import SLICE, Node, Problem
 from spurious_utils.data_bias._tree.proof.votes import wins_vote
 from spurious_utils.data_bias._tree.rules import FLIP, Rules, total
 
@@ -66,7 +66,7 @@ def fill_outcomes(
     sides, pair = np.empty((2, outcomes.left.shape[1])), np.empty(2)
     after, contenders = np.empty((stop + 1, 2)), np.empty(stop + 1, np.int64)
     operations = 0
-    while done < len(flips) and operations < 4 * OPERATIONS_PER_STEP:
+    while done < len(flips) and operations < 4 * SLICE:
         old, new = flips[done, OLD], flips[done, NEW]
         fill_sides(outcomes.left, stop, sides)
         size = total(sides[0])
@@ -107,7 +107,7 @@ def fill_outcomes(
             outcomes.limit[done], outcomes.may_stop[done] = limit, may_stop
             outcomes.chosen[stop] |= may_stop
             done, operations = done + 1, operations + 10 + 4 * n_contenders
-            if operations > 20 * OPERATIONS_PER_STEP:
+            if operations > 20 * SLICE:
                 break
     return done, operations
 

@@ -52,7 +52,7 @@ def find_witnesses(
                 if not ledger.open[row] or attack.futile_refits > TIE_BREAKS:
                     break
             futile_refits[row] += attack.futile_refits
-        problem.steps += 0.1
+        problem.spend(200_000)
         walks += 1
         yield
         patience = max(_PATIENCE, 3 * last_success, 30 * len(seen))

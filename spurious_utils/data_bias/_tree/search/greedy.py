@@ -16,8 +16,8 @@ from spurious_utils.data_bias._tree.search.refits import TIE_BREAKS, Ledger
 
 _RIVALS = 24
 _NEIGHBOURS = 60
-# The steps that a walk may spend, on average, on refits that promise nothing.
-_BLIND_REFITS = 0.15
+# The operations that a walk may spend, on average, on refits that promise nothing.
+_BLIND_REFITS = 300_000
 
 
 class Attack:
@@ -32,6 +32,7 @@ class Attack:
         self.x, self.label = ledger.test.X[row], int(ledger.test.predicted[row])
         self.bins = self.problem.bins.locate(self.x[None])[0]
         self.best, self.best_lead, self.futile_refits = Draft(self.problem), np.inf, 0
+        self._pools: dict[bytes, np.ndarray] = {}
 
     def try_once(self) -> Iterator[None]:
         """Make one draft, and refit the tree if it looks like a witness."""
@@ -51,7 +52,7 @@ class Attack:
         if lead <= self.best_lead:
             self.best, self.best_lead = self.draft, lead
         # A draft that spares its own row often upsets others.
-        if len(self.draft) and rng.random() < _BLIND_REFITS / self.ledger.steps_of_a_fit:
+        if len(self.draft) and rng.random() < _BLIND_REFITS / self.ledger.cost_of_a_fit:
             yield from self.ledger.refit(self.draft.edit(), 1, int(rng.integers(TIE_BREAKS)))
 
     def _descend(self, boldness: float) -> tuple[float, bool]:
@@ -162,9 +163,13 @@ class Attack:
         self, node: Node, winner: int, changed: trial.Changed, aim: trial.Aim, last: bool
     ) -> int | None:
         rng = self.rng
+        aimed = rng.random() < (0.9 if last else 0.5)
+        pool = self._near_a_turn(node) if aimed else np.arange(node.stop)
+        if not (size := len(pool)):
+            return None
         # Mostly good cuts, since those are cheap to promote, and a few from anywhere.
         draws, kinds = rng.random((2, rng.integers(1, _RIVALS + 1)))
-        rivals = np.where(kinds < 0.3, draws * node.stop, (node.stop + 1) ** draws - 1).astype(int)
+        rivals = pool[np.where(kinds < 0.3, draws * size, (size + 1) ** draws - 1).astype(int)]
         own, other, cost = trial.rate_rivals(
             self.problem.rules, node.cuts, node.left, changed, winner, rivals, aim
         ).T
@@ -176,6 +181,17 @@ class Attack:
         else:
             keys = own / (own + other + 1e-9) if kinds[0] < 0.6 else draws + 0 * cost
         return int(rivals[np.nanargmin(keys)])
+
+    def _near_a_turn(self, node: Node) -> np.ndarray:
+        """Return the cuts that put the test row on a side whose vote the budget could turn."""
+        if node.key not in self._pools:
+            left, right = node.left[:-1], _goes_right(self.x, node.cuts[:-1])[:, None]
+            counts = np.where(right, node.left[-1] - left, left)
+            votes = counts * self.problem.rules.impurity.weights
+            lead = votes[:, self.label] - np.delete(votes, self.label, axis=1).max(axis=1)
+            self._pools[node.key] = np.flatnonzero(lead <= 2 * self.problem.budgets.sum())
+            self.problem.spend(30_000 + 20 * left.size)
+        return self._pools[node.key]
 
     def _nearest(self, rows: np.ndarray, wanted: int) -> np.ndarray:
         """Return a few of the rows, those nearest to the test row within a random sample."""

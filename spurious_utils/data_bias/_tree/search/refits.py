@@ -6,7 +6,7 @@ import numpy as np
 
 from spurious_utils.data_bias._problem.edit import Edit
 from spurious_utils.data_bias._tree.learner import route
-from spurious_utils.data_bias._tree.nodes import OPERATIONS_PER_STEP, Problem
+from spurious_utils.data_bias._tree.nodes import SLICE, Problem
 from spurious_utils.data_bias._tree.proof.branches import TestRows
 from spurious_utils.data_bias.witness import Witness
 
@@ -26,7 +26,7 @@ class Ledger:
         self.safe = self.open.copy()
         self.witnesses: dict[int, Witness] = {}
         levels = min(problem.tree.max_depth, len(problem.train.y).bit_length())
-        self.steps_of_a_fit = 1 + 25 * problem.train.X.size * levels / OPERATIONS_PER_STEP
+        self.cost_of_a_fit = SLICE + 25 * problem.train.X.size * levels
 
     def certify(self, rows: np.ndarray) -> None:
         rows = rows[self.open[rows]]
@@ -40,7 +40,7 @@ class Ledger:
         for turn in range(tie_breaks) if len(y) else ():
             state = (self.seed + skip + turn) % 2**32
             tree = problem.tree.fit(X, y, state)
-            problem.steps += self.steps_of_a_fit
+            problem.spend(self.cost_of_a_fit)
             after = route(tree, self.test.X)[1]
             changed = after != self.test.predicted
             if (changed & self.certified).any():

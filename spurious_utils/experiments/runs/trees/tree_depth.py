@@ -1,9 +1,9 @@
 """Verdicts for trees of the depths that people fit.
 
-Runs the full call on nine hard cases, at depths 3 to 6 and with `work_limit=4500`, or twice that on
-Drug. Also decides one flip exactly at each of those depths. The tables are the three published
-splits, and scikit-learn's breast cancer table, of which a quarter is held out. `--data` is as for
-`tree-rates`.
+Runs the full call on nine hard cases, at depths 3 to 6, with a `work_limit` from 250 on Adult to
+1,000 on Drug. Also decides one flip exactly at each of those depths. The tables are the three
+published splits, and scikit-learn's breast cancer table, of which a quarter is held out. `--data`
+is as for `tree-rates`.
 """
 
 import time
@@ -21,8 +21,8 @@ from spurious_utils.experiments.runs import Options, Outcome
 from spurious_utils.experiments.tree_data import Split, read_published_splits
 
 SEED = 0
-# Steps are cheaper on Drug's few rows, so it gets more of them in the same time.
-STEPS = {"drug": 9000, "compas": 4500, "adult": 4500, "cancer": 4500}
+# A step takes longer on a larger table. These limits keep each case within half a minute.
+STEPS = {"drug": 1000, "compas": 500, "adult": 250, "cancer": 500}
 CASES = [
     ("cancer", Flip(1), 4),
     ("drug", Flip(2), 4),

@@ -31,7 +31,7 @@ TARGETS: dict[str, dict[str, Any]] = {
 KINDS = ("missing", "flip", "fake")
 SEED = 0
 # At large budgets, intervals keep thousands of splits on Adult; the table marks those cells.
-INTERVAL_STEPS = 1500
+INTERVAL_STEPS = 80
 
 
 def run(options: Options) -> Outcome:

@@ -36,7 +36,7 @@ from spurious_utils.data_bias import Flip, certify
 
 X, y = load_wine(return_X_y=True)
 start = time.process_time()
-certify(X[::2], y[::2], X[1::2], bias=Flip(2), max_depth=3, work_limit=200, progress=False)
+certify(X[::2], y[::2], X[1::2], bias=Flip(2), max_depth=3, work_limit=25, progress=False)
 print(time.process_time() - start)
 """
 
