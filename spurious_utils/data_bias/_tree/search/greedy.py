@@ -223,5 +223,5 @@ class Attack:
             X[wrong, span] = train.X[self.rng.choice(donors, len(wrong)), span]
 
 
-def _goes_right(X: np.ndarray, cut: np.void) -> np.ndarray:
+def _goes_right(X: np.ndarray, cut: np.void | np.ndarray) -> np.ndarray:
     return X[..., cut["feature"]] > cut["low"] / 2 + cut["high"] / 2
