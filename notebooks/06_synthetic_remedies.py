@@ -367,8 +367,11 @@ chosen = choose(models, by="source validation error", within=["setting"])
 
 # %% tags=["hide-cell"]
 # Check: weight decay often collapses adversarial training, and no chosen model.
-assert models.query("method == 'adversarial' and dial > 0")["collapsed"].mean() > 0.5
-assert not chosen["collapsed"].any()
+decayed = models.query("method == 'adversarial' and dial > 0")["collapsed"].mean()
+print(
+    f"Collapsed: {decayed:.0%} of those, and {chosen['collapsed'].sum()} chosen models"
+)
+assert decayed > 0.5 and not chosen["collapsed"].any()
 
 # %% tags=["hide-input"]
 # Draw the four bars of each setting.
@@ -627,7 +630,9 @@ assert (cured["error + c"] - cured["target error"]).abs().max() < 0.05
 # %% tags=["hide-cell"]
 # Check: MS is clearly behind augmentation in every setting.
 behind = paired_differences(chosen, against="augmentation", within=["setting"])
-assert (behind.xs("MS", level="method")["low"] > 0).all()
+behind = behind.xs("MS", level="method")[["difference", "low", "high"]]
+assert (behind["low"] > 0).all()
+plots.show_table(behind, mark=["low"])
 
 # %% [markdown]
 # ## Exercises
