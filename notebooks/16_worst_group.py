@@ -79,8 +79,8 @@ plots.show(
 
 # %% [markdown]
 # Each row of the picture is a **group**: the inputs that share a label and a value of the suspect
-# attribute. We train a small network plainly, and score it in each group. To have enough of the
-# rare kinds, the held-out digits of `group_test` are coloured by a coin.
+# attribute. We train a small network plainly (*vanilla*), and score it in each group. To have
+# enough of the rare kinds, the held-out digits of `group_test` are coloured by a coin.
 
 
 # %%
@@ -147,8 +147,9 @@ models["group-balanced"] = trained(train.GroupBalanced())
 #
 # ### GroupDRO: follow the group that is losing
 #
-# Equal weights are not ideal if one group is harder than the rest. The worst of the groups' losses
-# $L_g$ is also the largest mixture of them:
+# Equal weights are not ideal if one group is harder than the rest. Suppose that the four groups'
+# losses $L_g$ are 0.1, 0.1, 0.2 and 0.9. No weighted mean of them exceeds 0.9, and putting all the
+# weight on the last group reaches it. So the worst loss is also the largest mixture of the losses:
 #
 # $$
 # \min_\theta \max_g L_g(\theta) = \min_\theta \max_q \sum_g q_g L_g(\theta), \tag{16.2}
@@ -333,11 +334,13 @@ assert (bracket.diff(axis=1).iloc[:, 1].abs() < 0.15).all()
 
 # %% [markdown]
 # The proposition is about the population. Each column is an estimate from a few hundred digits, so
-# the first can come out a little above the second. For the digits, then, lowering either lowers the
-# other. But the assumption is strong. It says that a repainted common digit looks just like a rare
-# one. A man's census record with the word "Female" written into it does not look like a woman's: he
-# may still be a husband, with the job and the hours that men more often have. Then the two measures
-# can disagree, as we shall see.
+# the first can come out a little above the second. On the digits, then, the two measures rise and
+# fall together.
+#
+# But the assumption is strong. It says that a repainted common digit looks just like a rare one. A
+# man's census record with the word "Female" written into it does not look like a woman's: he may
+# still be a husband, with the job and the hours that men more often have. Then the two measures can
+# disagree, as we shall see.
 #
 # ## Real data, and the control
 #
@@ -392,10 +395,10 @@ assert incomes["plain"].accuracy > incomes["group-balanced"].accuracy + 0.02
 # | Adult | Sex | Change the recorded sex |
 # | Hospitals | Zurich or Long Beach, or elsewhere | Record cholesterol as 0 |
 #
-# Every model is a network with 64 hidden units. There are only 920 patients, so five folds test
-# each of them once. MS, its random-feature control and the three informed remedies of chapter 6
-# draw the classes equally, as class balancing does. The digits have no column to hide, and so no
-# regularised model.
+# Every model is a network with 64 hidden units. There are only 920 patients, so we cut them into
+# five folds, and test on each after training on the other four. Minimum supervision (MS), its
+# random-feature control and the three informed remedies of chapter 6 draw the classes equally, as
+# class balancing does. The digits have no column to hide, and so no regularised model.
 #
 # ### How each model was selected
 #
@@ -481,9 +484,12 @@ gain, low, high = (
     for column in ["difference", "low", "high"]
 )
 texts = gain.map("{:+.0f}".format) + (high - gain).map("±{:.0f}".format)
+texts["Adult"] = (gain.map("{:+.1f}".format) + (high - gain).map("±{:.1f}".format))[
+    "Adult"
+]
 plots.show_table(
     texts.where(gain.notna())
-    .replace("^[+-]0", "0", regex=True)
+    .replace({"^[+-]0±": "0±", "^-(?!0±)": "−"}, regex=True)
     .rename_axis(index=None, columns=None),
     caption="Table 16.6. Points of worst-group accuracy gained over class balancing, "
     "with 95% intervals over five seeds. Gains whose interval is above 0 are in bold.",
@@ -517,15 +523,16 @@ if not RERUN:
     assert (gain.loc["GroupDRO"] - gain.loc["group-balanced"]).abs().max() < 1.5
     assert (low.loc["MS"] < 0).all() and high.loc["MS", "Adult"] < 0
     assert high.loc["JTT", "Adult"] < -10 and low.loc["JTT", "digits"] < 0
+    assert gain.loc["JTT", "Adult"] <= gain.loc["vanilla", "Adult"]
     assert (gain.loc["JTT", ["digits", "hospitals"]] > 5).all()
     assert (means["accuracy"].idxmin() == "last layer").all()
     assert means["high", "hospitals"].min() > means["low", "hospitals"].max()
     print("It does.")
 
 # %% [markdown]
-# - **The groups help on all three tasks.** GroupDRO is hardly better than plain balancing.
-#   Last-layer retraining costs the most accuracy, above all where the smallest group is tiny, so
-#   that its heads see only a handful of rows.
+# - **The groups help on the digits, on Adult and on these patients.** GroupDRO is hardly better
+#   than plain balancing. Last-layer retraining costs the most accuracy, above all where the
+#   smallest group is tiny, so that its heads see only a handful of rows.
 # - **The spurious set wins where it tells the whole story.** On the digits, as Proposition 16.1
 #   promises, a small error plus $c$ means a good worst group. On Adult and the hospitals the
 #   informed remedies bring $c$ close to 0, but gain less than any of the group methods. The groups
@@ -534,8 +541,8 @@ if not RERUN:
 #   half of vanilla's $c$ on the digits and the hospitals, and all of it on Adult.
 # - **Knowing nothing is hard.** MS does not clearly beat class balancing on any task, and loses on
 #   Adult. JTT is ahead on the hospitals, and its gain on the digits is within the noise. On Adult
-#   it is far behind, even with its smallest $\lambda$. There the columns leave income very
-#   uncertain, so many of the first model's mistakes are noise.
+#   it is no better than vanilla, and so far behind class balancing. One likely reason is that the
+#   columns leave income very uncertain, so that many of the first model's mistakes are noise.
 # - **The hospitals cannot rank the methods.** All their bars overlap. The gains repeat from seed to
 #   seed on *these* patients, and might not on others. At best the worst group is a little better
 #   than a guess.
@@ -567,8 +574,9 @@ if not RERUN:
 # so features that include it break (16.4), and shape alone does not. IRM thus need not be told
 # *what* the shortcut is. But it cannot see a shortcut that is equally strong in all the
 # environments it has. And our hospitals would mislead it: illness is far more common in some, so
-# even a true symptom means different odds in each. Our groups are not environments either, since
-# each holds one label. The package has no IRM.
+# even a true symptom means different odds in each. Nor can our groups serve as environments:
+# within a group every row has the same label, so there is nothing to predict. The package has no
+# IRM.
 #
 # ## Which remedy to try
 #
@@ -628,20 +636,26 @@ assert shared < 0.05 and own > 0.2
 #
 # <details><summary>Solution</summary>
 #
-# No. Each class of the validation rows is 95% one colour, so the worst class barely sees the rare
-# groups, and favours a candidate that keeps the shortcut. Selecting by the worst group is itself a
-# use of the groups, which a method that claims to need none must declare. The next cell compares
-# the rules.
+# Probably not. Each class of the validation rows is 95% one colour, so the worst class barely sees
+# the rare groups, and may favour a candidate that keeps the shortcut. Selecting by the worst group
+# is itself a use of the groups, which a method that claims to need none must declare. The next cell
+# compares the rules, seed by seed.
 #
 # </details>
 
 # %% tags=["hide-cell"]
-# Solution 16.3: the digits' worst-group accuracy under each rule.
-rules = both_rules.query("task == 'digits'").pivot_table("worst", "method", "chosen by")
-rules = rules.loc[["JTT", *told["the groups"]]].rename_axis(None)
-plots.show_table(
-    rules,
-    caption="Table 16.9. On the digits, part of the gain comes from choosing by group.",
-    formats=".2f",
+# Solution 16.3: what choosing by group gains on the digits.
+on_digits = both_rules.query("task == 'digits'")
+by_rule = on_digits.rename(columns={"method": "name", "chosen by": "method"})
+rules = comparison.paired_differences(
+    by_rule, against="class", within=["name"], value="worst"
 )
-assert RERUN or (rules["group"] > rules["class"]).all()
+rules = rules.droplevel("method").loc[["JTT", *told["the groups"]]].rename_axis(None)
+plots.show_table(
+    rules[["difference", "low", "high"]].set_axis(["gain", "from", "to"], axis=1),
+    caption="Table 16.9. Worst-group accuracy gained on the digits by choosing by group, "
+    "with 95% intervals over five seeds. Only group balancing's gain is clear.",
+    formats=".2f",
+    mark=rules["low"] > 0,
+)
+assert RERUN or list(rules.index[rules["low"] > 0]) == ["group-balanced"]
