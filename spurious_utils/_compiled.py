@@ -1,14 +1,14 @@
 """Compiling a hot loop with Numba."""
 
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from numba import njit
 
 Function = TypeVar("Function", bound=Callable)
 
 
-def compiled(function: Function, **options: object) -> Function:
+def compiled(function: Function, **options: Any) -> Function:
     """Compile a function at its first call, and keep the machine code on disk."""
     try:
         return cast(Function, njit(cache=True, **options)(function))

@@ -129,18 +129,17 @@ def group_columns(groups: object, rows: int) -> pd.DataFrame:
     """Return the groups as a table of columns to cross, with its rows counted from 0."""
     if isinstance(groups, Mapping):
         groups = pd.DataFrame({name: to_numpy(column) for name, column in groups.items()})
-    elif isinstance(groups, Iterator):
-        groups = pd.DataFrame(groups)
-    elif not isinstance(groups, pd.Series | pd.Categorical):
-        groups = from_any_library(groups, "groups")
-        groups = groups if isinstance(groups, pd.DataFrame) else to_numpy(groups)
-    shape = np.shape(groups)
+    table = list(groups) if isinstance(groups, Iterator) else groups
+    if not isinstance(table, pd.Series | pd.Categorical):
+        table = from_any_library(table, "groups")
+        table = table if isinstance(table, pd.DataFrame) else to_numpy(table)
+    shape = np.shape(table)
     if len(shape) not in (1, 2) or shape[0] != rows or 0 in shape:
         raise ValueError(
             f"groups has shape {shape}. Give one group for each of the {rows} rows: a column's "
             "values, not its name, or a table of columns to cross."
         )
-    return pd.DataFrame(groups).reset_index(drop=True)
+    return pd.DataFrame(table).reset_index(drop=True)
 
 
 def read_groups(groups: object, rows: int) -> tuple[np.ndarray, pd.Index]:

@@ -59,7 +59,7 @@ def fit(
         Returns a logit for each class, or a single logit for class 1 of two. They may come in a
         tuple, or as ``logits`` in a dict or an object, and a final sigmoid or softmax is undone.
         A part that is in evaluation mode and has all its weights frozen stays in that mode, and so
-        keeps its batch-norm statistics.
+        keeps its batch-norm statistics. So do batch-norm layers that alone were put in that mode.
     data : (X, y) or torch.utils.data.Dataset
         Arrays, tensors, or a table and a column. ``y`` holds class numbers from 0. A table's column
         names are kept as ``model.feature_names_in_``. A map-style Dataset is read a batch at a
@@ -168,7 +168,7 @@ def fit(
         # The processes must agree before a method copies the model or splits the rows.
         hardware.start_alike(trained, described)
         first, later = run.stages(model, method)
-        run.frozen = frozen_parts(trained)
+        run.frozen = frozen_parts(model) + frozen_parts(method)
         saved = None if checkpoint is None else Checkpoint(checkpoint, trained, hardware)
         run.checkpoint = saved
         with saved or nullcontext():

@@ -188,3 +188,33 @@ def test_training_on_an_array_forgets_the_names_and_the_model_can_be_audited():
     fitted("Vanilla", model=model, data=(X, y))
     assert not hasattr(model, "feature_names_in_")
     assert audit(model, X, y, spurious=Values(3, [0])).error == np.mean(predict(model, X) != y)
+
+
+@pytest.mark.filterwarnings("ignore::spurious_utils.train.CollapseWarning")
+@pytest.mark.parametrize(("in_evaluation", "steps"), [(slice(1, 2), 0), (slice(0, 2), 2)])
+def test_batch_norm_stays_in_evaluation_mode_if_it_alone_was_put_there(in_evaluation, steps):
+    model = nn.Sequential(nn.Linear(4, 8), nn.BatchNorm1d(8), nn.Linear(8, 2))
+    model[in_evaluation].eval()
+    fit(model, (np.eye(4), [0, 1, 0, 1]), epochs=2)
+    assert model[1].num_batches_tracked == steps
+
+
+def ending_in(function, classes):
+    model = nn.Linear(4, classes, bias=False)
+    model.weight.data = torch.eye(classes, 4)
+    model.register_forward_hook(lambda _, x, scores: function(scores))
+    return model
+
+
+def test_a_probability_that_is_not_seen_to_be_one_gets_a_warning():
+    with pytest.warns(UserWarning, match="If that is a probability"):
+        predict(ending_in(lambda logit: 1 / (1 + (-logit).exp()), 1), arrays()[0])
+
+
+def test_a_model_that_returns_classes_is_refused_unless_it_predicts_rightly():
+    X = arrays()[0]
+    two, three = (ending_in(lambda scores: scores.argmax(1), classes) for classes in (2, 3))
+    assert np.array_equal(predict(two, X), X[:, :2].argmax(1))
+    for call in (lambda: predict(three, X), lambda: fit(two, (X, X[:, 0] > 0))):
+        with pytest.raises(ValueError, match="without the argmax"):
+            call()

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from spurious_utils._progress import progress_bar
 from spurious_utils.train._engine import identity
@@ -156,13 +157,15 @@ class Run:
         return split(order, self.settings.batch_size, self.hardware.processes), rng
 
 
-def frozen_parts(trained: nn.Module) -> list[nn.Module]:
-    """Return the parts that stay in evaluation mode: those in it whose weights are all frozen."""
-    return [
-        part
-        for part in trained.modules()
-        if not part.training and {weight.requires_grad for weight in part.parameters()} == {False}
-    ]
+def frozen_parts(module: nn.Module) -> list[nn.Module]:
+    """Return the parts that stay in evaluation mode, since the caller meant to freeze them.
+
+    Being in that mode is no proof of it: so is any model that was loaded or trained before.
+    """
+    parts = [part for part in module.modules() if not part.training]
+    if all(isinstance(part, _BatchNorm) for part in parts):
+        return parts
+    return [part for part in parts if {w.requires_grad for w in part.parameters()} == {False}]
 
 
 def _diverged(what: str) -> FloatingPointError:

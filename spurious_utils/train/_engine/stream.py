@@ -132,9 +132,10 @@ class Stream(TrainingRows, Dataset):
                     f"data[{index}] has shape {tuple(x.shape)}, but data[{indices[0]}] has "
                     f"{tuple(inputs[0].shape)}. Resize or crop all samples to one shape."
                 )
-        X = default_collate(list(inputs))  # In a worker, it stacks them in shared memory.
-        if not self._compact:
-            X = self._type.convert(read_rows(X, "X"), indices)
+        if self._compact:
+            X = default_collate(list(inputs))  # In a worker, it stacks them in shared memory.
+        else:
+            X = self._type.convert(read_rows(torch.stack(inputs), "X"), indices)
         return [X, class_numbers(labels, len(X), "y")]
 
 

@@ -1,5 +1,7 @@
 """Plain training, and the pieces of it that the other methods share."""
 
+import warnings
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -15,6 +17,8 @@ from spurious_utils._torch import (
 )
 from spurious_utils.train._engine.hardware import device_of
 from spurious_utils.train._engine.method import Method
+
+_TOO_MANY_FOR_CHANCE = 20
 
 
 class Vanilla(Method):
@@ -37,6 +41,10 @@ def logits(model: nn.Module, x: Tensor) -> Tensor:
 
 
 def as_logits(model: nn.Module, x: Tensor, output: Tensor) -> Tensor:
+    is_class = not output.is_floating_point() and output.numel() == len(x)
+    # Classes 0 and 1 predict rightly as they are, but have no gradient to train on.
+    if is_class and (torch.is_grad_enabled() or output.max() > 1):
+        raise ValueError("The model returns classes. Return their scores, without the argmax.")
     scores = class_scores(output, _squash(model, x, output))
     if len(scores) != len(x):
         raise ValueError(f"The model returned logits for {len(scores)} rows, not for {len(x)}.")
@@ -59,6 +67,12 @@ def classes_of(model: nn.Module, x: Tensor) -> Tensor:
         scores = logits(model, x.to(device_of(model), copy=True))
     if scores.isnan().any():
         raise FloatingPointError("The model returns NaN. Check its weights, and the scale of X.")
+    if _looks_like_probability(scores):
+        warnings.warn(
+            "The model's one logit is always from 0 to 1, so it predicts class 1. If that is a "
+            "probability, end the model in torch.sigmoid itself, or return the logit.",
+            stacklevel=1,
+        )
     return scores.argmax(1).cpu()
 
 
@@ -93,3 +107,10 @@ def _squash(model: nn.Module, x: Tensor, output: Tensor) -> Squash:
         # Some models end in a softmax in evaluation mode only.
         model.training = training
         return final_squash(model, x[:2])
+
+
+def _looks_like_probability(scores: Tensor) -> bool:
+    """Whether a single logit fills the range 0 to 1, as a hand-written sigmoid's output does."""
+    low, high = scores[:, -1].aminmax()
+    is_single = scores.is_floating_point() and not scores[:, :-1].any()
+    return bool(is_single and len(scores) >= _TOO_MANY_FOR_CHANCE and 0 <= low < 0.5 < high <= 1)
