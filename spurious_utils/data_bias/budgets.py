@@ -114,13 +114,13 @@ def find_budgets(
     known = _Brackets(len(prover.predicted), max(sizes), one_term=len(sizes) == 1)
     with closing(LateBar(len(prover.predicted), "Rows decided", progress)) as bar:
         for budget, rows in known.questions():
-            if work.exhausted and subject.can_be_cut_short:
+            if work.exhausted and not subject.proof_is_free:
                 break
             moves = spell_out(_shrink(bias, sizes, budget), train, warn=budget == 0)
             known.record(budget, rows, prover.decide(moves, rows, work, work))
             bar.update(int(known.closed.sum()) - bar.done)
 
-    limit = warn_of_limit([work], subject.can_be_cut_short and not known.closed.all())
+    limit = warn_of_limit([work], not known.closed.all())
     return Budgets(
         prediction=train.classes[prover.predicted],
         largest_certified=known.certified,

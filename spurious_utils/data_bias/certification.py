@@ -53,7 +53,8 @@ def certify(
           ``min_samples_leaf``, ``min_samples_split``, ``criterion`` and a fixed ``class_weight``.
         - A ``RidgeClassifier``, alone or after scalers in a pipeline, against `Flip` only. Its
           verdicts are exact: only a tie within rounding error stays unknown.
-        - A `PartitionEnsemble` of any classifier. Its rows are certified or unknown.
+        - A `PartitionEnsemble` of any classifier. Its search refits one part at each step, so
+          with a slow classifier, set a limit or ``refute=False``.
     ignore : column or list of columns, optional
         Columns of ``X_train`` that the learner does not get. The bias's ``where`` may still name
         them, and witnesses show them. ``X_test`` may lack them.
@@ -106,7 +107,7 @@ def certify(
         certified, witnesses = prover.decide(moves, rows, proof, search if refute else None)
     codes = np.where(certified, 0, 2)
     codes[list(witnesses)] = 1
-    limit = warn_of_limit([proof, search], subject.can_be_cut_short and (codes == 2).any())
+    limit = warn_of_limit([proof, search], (codes == 2).any())
     return Certification(
         prediction=subject.train.classes[prover.predicted],
         verdict=np.array(VERDICTS)[codes],

@@ -16,6 +16,7 @@ from sklearn.tree import DecisionTreeClassifier
 from spurious_utils._checks import check_count
 from spurious_utils._inputs import Rows, warn_of_order
 from spurious_utils.data_bias._partition.ensemble import PartitionEnsemble
+from spurious_utils.data_bias._partition.parts import Parts
 from spurious_utils.data_bias._partition.prover import PartitionProver
 from spurious_utils.data_bias._problem.encoding import EMPTY
 from spurious_utils.data_bias._problem.training_set import TrainingSet, read_problem
@@ -35,7 +36,6 @@ _RIDGE_GAPS = (
     "The table has empty cells. The certified model fills each with its column's training mean, "
     "and flags it in a further column. Deploy the result's model."
 )
-_NO_WITNESSES = "No witness is sought for an ensemble, so a row that is not certified is unknown."
 _OTHER_ROWS = (
     "This fitted {} is not what X_train and y_train give. Pass the rows that it was fitted on, "
     "without sample weights, or pass it unfitted, as sklearn.base.clone(learner)."
@@ -165,14 +165,15 @@ def _partition(question: Question, learner: PartitionEnsemble) -> tuple[Subject,
         TableReader(train.encoding, None).transform, (question.X_train, question.X_test)
     )
     ensemble = clone(learner).fit(X, train.classes[train.y])
-    prover = PartitionProver(ensemble, train, X, X_test)
+    parts = Parts(ensemble, train, X, X_test)
     if _is_fitted(learner, train):
         same_parts = np.array_equal(np.sort(learner.part_of_row_), np.sort(ensemble.part_of_row_))
-        if not (same_parts and np.array_equal(learner.votes(X_test), prover.votes)):
+        if not (same_parts and np.array_equal(learner.votes(X_test), parts.votes)):
             raise ValueError(_OTHER_ROWS.format("PartitionEnsemble"))
     title = f"{_describe(steps_of(learner.estimator))} in {learner.parts:,} parts"
     steps: partial[list[BaseEstimator]] = partial(list, [ensemble])
-    return Subject(title, (_NO_WITNESSES,), train, None, steps, can_be_cut_short=False), prover
+    subject = Subject(title, (), train, None, steps, proof_is_free=True)
+    return subject, PartitionProver(parts, question.seed)
 
 
 def _describe(steps: list[BaseEstimator]) -> str:

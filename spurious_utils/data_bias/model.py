@@ -51,8 +51,8 @@ class Subject:
     train: TrainingSet
     gap: float | None
     fitted_steps: Callable[[], list[BaseEstimator]]
-    # False where the fit is all the work, so that no limit can cost a verdict.
-    can_be_cut_short: bool = True
+    # Whether the fit is all that the proof needs, so that no limit can cost a certificate.
+    proof_is_free: bool = False
 
     @cached_property
     def model(self) -> Pipeline:

@@ -27,8 +27,8 @@ class Witness(PrintsAsTable):
     prediction
         The test row's class after the change.
     random_state : int
-        The seed of the scikit-learn tree that confirmed it. It matters only where splits tie, and
-        not to a ridge classifier.
+        The seed of the tree or the ensemble that confirmed it. To a tree it matters only where
+        splits tie, and to a ridge classifier not at all.
     """
 
     prediction: Any

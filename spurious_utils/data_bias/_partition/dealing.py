@@ -4,7 +4,9 @@
 by label, the first two copies go to the first of these, and each further one to the next.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
 
 import numpy as np
 import pandas as pd
@@ -15,21 +17,44 @@ from spurious_utils.data_bias._problem.tables import RawTable
 _LONGEST_STRIDE = 2**20
 
 
-class Deal(NamedTuple):
-    """Each row's part, and the number that it shares with its copies.
+@dataclass(frozen=True)
+class Deal:
+    """For each row: the number that it shares with its copies, their order of parts, its label."""
 
-    ``order`` sorts the rows by their cells and labels, whatever order they came in.
-    """
-
-    part: np.ndarray
+    parts: int
     copy_of: np.ndarray
-    order: np.ndarray
+    first: np.ndarray
+    stride: np.ndarray
+    y: np.ndarray
 
+    @cached_property
+    def identity(self) -> np.ndarray:
+        """A number that sorts the rows by their cells and labels, whatever order they came in."""
+        return self.copy_of << 32 | self.y
+
+    @cached_property
+    def part(self) -> np.ndarray:
+        order, place = np.argsort(self.identity, kind="stable"), np.empty(len(self.y), dtype=int)
+        copy_of = self.copy_of[order]
+        place[order] = np.arange(len(order)) - np.searchsorted(copy_of, copy_of)
+        return (self.first + self.stride * np.maximum(place - 1, 0)) % self.parts
+
+    @cached_property
     def by_part(self) -> dict[int, np.ndarray]:
-        """Return the rows of each part that has any, in sorted order."""
-        rows = self.order[np.argsort(self.part[self.order], kind="stable")]
+        """The rows of each part that has any, in sorted order."""
+        rows = np.lexsort((self.identity, self.part))
         parts, starts = np.unique(self.part[rows], return_index=True)
-        return dict(zip(parts.tolist(), np.split(rows, starts[1:]), strict=True))
+        return dict(zip(parts.tolist(), np.split(rows, starts)[1:], strict=True))
+
+    def contents(self) -> dict[int, bytes]:
+        """Return a key for each part, which is equal only for the same cells and labels."""
+        return {
+            part: sha256(self.identity[rows].data).digest() for part, rows in self.by_part.items()
+        }
+
+    def of(self, rows: np.ndarray, y: np.ndarray) -> "Deal":
+        """Deal a table that is made of some of these rows, with new labels."""
+        return Deal(self.parts, self.copy_of[rows], self.first[rows], self.stride[rows], y)
 
 
 def deal(table: RawTable, y: np.ndarray, parts: int, seed: int) -> Deal:
@@ -44,15 +69,12 @@ def deal(table: RawTable, y: np.ndarray, parts: int, seed: int) -> Deal:
     hashes = pd.util.hash_pandas_object(pd.DataFrame(bits).assign(seed=seed), index=False)
     # Copies are found by their cells, so that the proof does not rest on the hash.
     copy_of = np.unique(cells, axis=0, return_inverse=True)[1].ravel()
-    order = np.lexsort((y, copy_of))
-    place = np.empty(len(y), dtype=int)
-    place[order] = np.arange(len(y)) - np.searchsorted(copy_of[order], copy_of[order])
     stride, first = np.divmod(hashes.to_numpy(), np.uint64(parts))
     # A stride with no factor in common with the number of parts visits them all.
     stride = (stride % _LONGEST_STRIDE).astype(int)
     while (repeats := np.gcd(stride, parts) > 1).any():
         stride += repeats
-    return Deal((first.astype(int) + stride * np.maximum(place - 1, 0)) % parts, copy_of, order)
+    return Deal(parts, copy_of, first.astype(int), stride, y)
 
 
 def most_touched(moves: list[Move], dealt: Deal) -> int:

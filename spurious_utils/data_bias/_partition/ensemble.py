@@ -79,8 +79,7 @@ class PartitionEnsemble(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         check_count("random_state", self.random_state, least=0)
         X = read_rows(X, "X")
         table = read_raw(X, "X")
-        labels = read_labels(y, len(X), "y")
-        self.classes_, codes = np.unique(labels, return_inverse=True)
+        self.classes_, codes = np.unique(read_labels(y, len(X), "y"), return_inverse=True)
         self.n_features_in_ = len(table.columns)
         self.__dict__.pop("feature_names_in_", None)
         if table.named and all(isinstance(name, str) for name in table.columns):
@@ -94,14 +93,17 @@ class PartitionEnsemble(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             self._encoding = Encoding([table], max_depth=0)
 
         dealt = deal(table, codes, self.parts, self.random_state)
-        self.part_of_row_ = dealt.part
-        self._voters = self._fit_parts(X, labels, dealt.by_part())
+        self.part_of_row_, self._base, given = dealt.part, self._seeded(), self._prepare(X)
+        self._voters = {
+            part: self._fit_part(part, given, rows, codes[rows])
+            for part, rows in dealt.by_part.items()
+        }
         return self
 
     def votes(self, X: Rows) -> np.ndarray:
         """Return the number of parts that vote for each of ``classes_``, as row × class."""
         check_is_fitted(self)
-        return self._count(X, self._voters)
+        return self._count(self._prepare(X), self._voters)
 
     def predict(self, X: Rows) -> np.ndarray:
         """Return the class with the most votes."""
@@ -136,36 +138,33 @@ class PartitionEnsemble(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         frame = plain_table(table, self._text_columns)
         return frame.set_axis(self._columns, axis=1) if self._named else frame.to_numpy()
 
-    def _fit_parts(self, X: Rows, y: np.ndarray, parts: dict[int, np.ndarray]) -> dict[int, Voter]:
-        base, given, voters = self._seeded(), self._prepare(X), {}
-        for part, rows in parts.items():
-            is_frame = isinstance(given, pd.DataFrame)
-            # A row's position moves when an earlier one is removed, so the model must not see it.
-            cells = given.iloc[rows].reset_index(drop=True) if is_frame else given[rows]
-            with _naming_the_part(part, self.estimator):
-                voters[part] = self._fit_part(base, cells, y[rows])
-        return voters
-
-    def _fit_part(self, base: BaseEstimator, X: Rows, y: np.ndarray) -> Voter:
-        features = None
+    def _fit_part(self, part: int, given: Rows, rows: np.ndarray, y: np.ndarray) -> Voter:
+        """Fit on some prepared rows, whose labels ``y`` are positions among the classes."""
+        # A row's position moves when an earlier one is removed, so the model must not see it.
+        is_frame, features = isinstance(given, pd.DataFrame), None
+        X = given.iloc[rows].reset_index(drop=True) if is_frame else given[rows]
         if self._encoding is not None:
             features = _features_in_use(X, self._encoding)
             X = X[:, features]
-        trivial = (y == y[0]).all() or not X.shape[1]
-        return Voter((DummyClassifier() if trivial else clone(base)).fit(X, y), features)
+        model = DummyClassifier() if (y == y[0]).all() or not X.shape[1] else clone(self._base)
+        with _naming_the_part(part, self.estimator):
+            return Voter(model.fit(X, self.classes_[y]), features)
 
-    def _count(self, X: Rows, parts: Iterable[int]) -> np.ndarray:
-        """Count the votes of some parts, none of them empty."""
-        given = self._prepare(X)
+    def _ballot(self, part: int, voter: Voter, given: Rows) -> np.ndarray:
+        """Return one part's class for each prepared row, as a position among the classes."""
+        model, features = voter
+        with _naming_the_part(part, self.estimator):
+            predicted = model.predict(given if features is None else given[:, features])
+            chosen = np.reshape(predicted, (len(given), 1)) == self.classes_
+            if not chosen.any(axis=1).all():
+                raise ValueError("It predicted a label that no training row has.")
+        return chosen.argmax(axis=1).astype(np.min_scalar_type(len(self.classes_)))
+
+    def _count(self, given: Rows, parts: Iterable[int]) -> np.ndarray:
+        """Count the votes of some parts, none of them empty, on prepared rows."""
         votes = np.zeros((len(given), len(self.classes_)), dtype=int)
         for part in parts:
-            model, features = self._voters[part]
-            with _naming_the_part(part, self.estimator):
-                predicted = model.predict(given if features is None else given[:, features])
-                chosen = np.reshape(predicted, (len(given), 1)) == self.classes_
-                if not chosen.any(axis=1).all():
-                    raise ValueError("It predicted a label that no training row has.")
-            votes += chosen
+            votes[np.arange(len(given)), self._ballot(part, self._voters[part], given)] += 1
         return votes
 
 

@@ -17,13 +17,21 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
-from spurious_utils.data_bias import Fake, Flip, Missing, PartitionEnsemble, certify, find_budgets
+from spurious_utils.data_bias import (
+    Fake,
+    Flip,
+    Missing,
+    PartitionEnsemble,
+    WorkLimitWarning,
+    certify,
+    find_budgets,
+)
 from spurious_utils.data_bias._partition import dealing, prover
 from spurious_utils.data_bias._problem.moves import spell_out
 from spurious_utils.data_bias._problem.tables import read_raw
 from spurious_utils.data_bias._problem.training_set import read_training_set
 from spurious_utils.experiments import load_result
-from tests.data_bias.brute_force import training_sets
+from tests.data_bias.brute_force import as_rows, training_sets
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*matches no training row")
 BIASES = [
@@ -53,7 +61,7 @@ class Fickle(ClassifierMixin, BaseEstimator):
 def contents(rows, parts):
     X, y = map(np.array, zip(*rows, strict=True))
     dealt = dealing.deal(read_raw(X, "X"), y, parts, seed=0)
-    return dealt, {part: [rows[i] for i in held] for part, held in dealt.by_part().items()}
+    return dealt, {part: [rows[i] for i in held] for part, held in dealt.by_part.items()}
 
 
 def escapes(n_classes, copies, bias):
@@ -127,7 +135,7 @@ def wrong_and_certified(seed):
     y = np.append(np.arange(n_classes), rng.choice(n_classes, 20 - n_classes))
     y[n_classes:][rng.random(20 - n_classes) < 0.45] = 1
     X_test, learner = np.zeros((200, 1)), PartitionEnsemble(Fickle(), parts=9)
-    result = certify(X, y, X_test, bias=bias, learner=learner)
+    result = certify(X, y, X_test, bias=bias, learner=learner, refute=False)
     certified, changed = result.verdict == "certified", np.zeros(200, dtype=bool)
     for rows in training_sets(X, y, bias, [(0.0,), (1.0,), (9.0,)]):
         features, labels = map(np.array, zip(*rows, strict=True))
@@ -168,18 +176,65 @@ def test_without_copies_every_kind_of_change_costs_half_the_lead(loans):
     learner = PartitionEnsemble(DecisionTreeClassifier(max_depth=2), parts=15).fit(X, y)
     no, yes = learner.votes(X).T
     for kind in (Missing, Flip, Fake):
-        budgets = find_budgets(X, y, X, bias=kind(9), learner=learner)
+        with pytest.warns(WorkLimitWarning):
+            budgets = find_budgets(X, y, X, bias=kind(9), learner=learner, work_limit=1)
         assert (budgets.largest_certified == abs(no - yes) // 2).all()
-        assert np.isinf(budgets.smallest_refuted).all() and not budgets.limit_reached
-    result = certify(X, y, X, bias=Missing(1) + Flip(2) + Fake(1), learner=learner, time_limit=1e-9)
-    assert (result.verdict == budgets.verdict(4)).all() and not result.limit_reached
+    bias = Missing(1) + Flip(2) + Fake(1)
+    with pytest.warns(WorkLimitWarning, match="time_limit"):
+        result = certify(X, y, X, bias=bias, learner=learner, time_limit=1e-9)
+    assert ((result.verdict == "certified") == (budgets.largest_certified >= 4)).all()
     with pytest.raises(ValueError, match="not what X_train and y_train give"):
         certify(X[1:], y[1:], X, bias=Flip(1), learner=learner)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("bias", [*BIASES, Flip(2), Missing(1) + Fake(1)], ids=repr)
+def test_each_witness_lies_in_the_bias_model_and_replays(bias):
+    rng = np.random.default_rng(0)
+    X = np.append(rng.integers(3, size=14), rng.integers(3, 40, size=6))[:, None].astype(float)
+    y, X_test = rng.integers(3, size=20), np.zeros((60, 1))
+    learner = PartitionEnsemble(Fickle(), parts=6, random_state=5)
+    result = certify(X, y, X_test, bias=bias, learner=learner)
+    refuted = np.flatnonzero(result.verdict == "refuted")
+    allowed = training_sets(X, y, bias, set(map(tuple, X.tolist())))
+    assert len(refuted)
+    for row in refuted:
+        witness = result.witness(row)
+        assert as_rows(*witness.apply(X, y)) in allowed
+        after = clone(learner).fit(*witness.apply(X, y)).predict(X_test)[row]
+        assert after == witness.prediction != result.prediction[row]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", [Missing, Flip, Fake])
+def test_witnesses_replay_on_the_users_own_table(loans, kind):
+    X, y = loans[0].assign(debt=loans[0]["debt"].round(1), old=np.arange(600) % 3 > 0), loans[1]
+    learner = PartitionEnsemble(DecisionTreeClassifier(max_depth=3), 9, random_state=2)
+    bias = kind(4, where={"old": True})
+    budgets = find_budgets(X, y, X[:150], bias=bias, learner=learner, ignore="old")
+    refuted = np.flatnonzero(budgets.verdict(4) == "refuted")
+    assert len(refuted) and (budgets.smallest_refuted > budgets.largest_certified).all()
+    for row in refuted[:6]:
+        witness = budgets.witness(row)
+        assert len(witness) == budgets.smallest_refuted[row] and witness.to_frame()["old"].all()
+        new_X, new_y = witness.apply(X, y)
+        after = clone(learner).fit(new_X.drop(columns="old"), new_y).predict(X[["debt", "town"]])
+        assert after[row] == witness.prediction != budgets.prediction[row]
+
+
+def test_a_change_that_cannot_be_fitted_is_no_witness_and_no_error():
+    X, y, learner = np.arange(5)[:, None], [0, 1, 0, 1, 1], KNeighborsClassifier(5)
+    result = certify(X, y, X, bias=Fake(1), learner=PartitionEnsemble(learner, parts=1))
+    assert set(result.verdict) == {"unknown"}
+
+
 def test_a_narrow_target_reaches_few_parts(loans):
     X, y = loans[0].assign(branch=["small"] * 2 + ["large"] * 598), loans[1]
-    options = {"learner": PartitionEnsemble(DecisionTreeClassifier(), 15), "ignore": "branch"}
+    options = {
+        "learner": PartitionEnsemble(DecisionTreeClassifier(), 15),
+        "ignore": "branch",
+        "refute": False,
+    }
     narrow = certify(X, y, X, bias=Fake(50, where={"branch": "small"}), **options)
     assert narrow.rates["certified"] > 0.8
     assert certify(X, y, X, bias=Fake(50), **options).rates["certified"] == 0
@@ -193,7 +248,8 @@ def test_a_new_category_or_a_first_gap_changes_one_part_only(loans):
     for row in ({"debt": 0.1, "town": "a"}, {"town": None}, {"debt": 1, "town": "b", "note": "x"}):
         after = clone(learner).fit(pd.concat([X, pd.DataFrame([row])]), [*y, "no"])
         others = set(range(7)) - {after.part_of_row_[-1]}
-        assert (after._count(probes, others) == before._count(probes, others)).all()
+        votes = [model._count(model._prepare(probes), others) for model in (before, after)]
+        assert np.array_equal(*votes)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,8 @@
 """Accuracy and certified share of trees, ridge and partition ensembles, on the tree paper's splits.
 
 Each learner faces 0.1%, 0.4% and 1% of flipped labels, and all but ridge face as many missing and
-fake rows too. An ensemble is dealt under five seeds. `--data` is as for `tree-rates`.
+fake rows too. An ensemble is dealt under five seeds, and gets no search for witnesses. `--data` is
+as for `tree-rates`.
 """
 
 import warnings
@@ -80,8 +81,8 @@ def _measure(split: Split, truth: np.ndarray, learner: BaseEstimator) -> Iterato
     for kind in ["flip"] if is_ridge else KINDS:
         biases = [KINDS[kind](fraction=percent / 100) for percent in PERCENTS]
         if isinstance(learner, PartitionEnsemble):
-            # The fit is all the work, and one serves every budget.
-            search = partial(find_budgets, *split, learner=learner, progress=False)
+            # One fit gives the certificates of every budget, and needs no further step.
+            search = partial(find_budgets, *split, learner=learner, work_limit=1, progress=False)
             found, seconds = timed(partial(search, bias=biases[-1]))
         for percent, bias in zip(PERCENTS, biases, strict=True):
             if isinstance(learner, PartitionEnsemble):
