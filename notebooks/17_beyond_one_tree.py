@@ -157,12 +157,14 @@ plots.show(
 )
 
 # %% [markdown]
-# The most harmful rows back the prediction, and lie far from the centre in the applicant's
-# direction, where a row has the leverage to tilt the plane. They need not be the nearest. The
-# package does the same sum, and refits scikit-learn on each **witness** before it reports it.
+# The most harmful rows back the prediction, and lie far from the centre, where a row has the
+# leverage to tilt the plane. Nearness to the applicant is not what counts: some distant rows do
+# much harm too. The package does the same sum, and refits scikit-learn on each **witness** before
+# it reports it.
 
 # %%
-found = find_budgets(X, y, [applicant], bias=Flip(10), learner=RidgeClassifier(alpha=1))
+table = pd.DataFrame(X, columns=["first", "second"])
+found = find_budgets(table, y, [applicant], bias=Flip(10), learner=RidgeClassifier())
 print(f"Certified against {found.largest_certified[0]} flips.")
 found.witness(0)
 
@@ -184,11 +186,11 @@ assert (y[worst_first[:needed]] == 1).all() and (z[worst_first[:needed]] > 2 / 4
 #
 # <div class="admonition theorem">
 #
-# **Proposition 17.2 (the worst flips).** Give row $i$ the harm $z_i e_i + \lvert z_i \rvert$. Go
-# through the rows in order of falling harm, and keep each one if the terms of the bias can pay for
-# it together with those already kept. The least lead over $r$ that any allowed flips can leave is
-# the present lead less the harms that were kept. The prediction is robust if that is above zero for
-# every rival, and it is not if it is below zero for one.
+# **Proposition 17.2 (the worst flips).** Give row $i$ the harm $z_i e_i + \lvert z_i \rvert$. Under
+# `Flip(l)`, the least lead over $r$ is the present lead less the $l$ largest harms. Under a sum of
+# targeted flips, go through the rows in order of falling harm, and subtract each one that the
+# budgets still allow together with those before it. The prediction is robust if what is left is
+# above zero for every rival, and it is not if it is below zero for one.
 #
 # </div>
 #
@@ -198,12 +200,12 @@ assert (y[worst_first[:needed]] == 1).all() and (z[worst_first[:needed]] > 2 / 4
 # $-\lvert z_i \rvert$. The loss is the harm, and losses add up. Flipping a row twice reaches no
 # label that one flip does not.
 #
-# With one term, "can pay" means that its `where` and `label` allow the row and that fewer than $l$
-# are kept, so we keep the $l$ largest allowed harms. With several terms, give each as many tickets
-# as its budget. A set of rows can be paid for if each gets a ticket of its own from a term that
-# allows it. Take a payable set $A$ and a larger one $B$. Lay their two assignments over each other:
-# they form chains, and one chain starts at a row that only $B$ has and ends at a ticket that $A$
-# leaves unused. Passing the tickets along it pays for $A$ and that row.
+# With one term, we keep the $l$ largest harms among the rows that its `where` and `label` allow.
+# With several terms, give each as many tickets as its budget. A set of rows can be paid for if each
+# gets a ticket of its own from a term that allows it. Take a payable set $A$ and a larger one $B$.
+# Lay their two assignments over each other: they form chains, and one chain starts at a row that
+# only $B$ has and ends at a ticket that $A$ leaves unused. Passing the tickets along it pays for
+# $A$ and that row.
 #
 # Now suppose that the $j$-th row of some payable set had more harm than the $j$-th row that we
 # kept. Then one of that set's first $j$ rows could have joined our first $j - 1$, and we would have
@@ -324,17 +326,26 @@ print(f"By hand, {np.mean(withstands >= 4):.1%} of the rows withstand four chang
 result
 
 # %% tags=["hide-cell"]
-# Check: the hand count matches the package, and the figure's rows have the leads it names.
+# Check: the hand count matches the package, the figure's leads are right, and a witness replays.
 # The package sorts each part's rows, which makes no difference to a tree.
 assert (ensemble.votes(X_test)[:, 1] == for_1).all()
 assert ((result.verdict == "certified") == (withstands >= 4)).all()
 assert withstands[shown].tolist() == [7, 5, 3, 1, 0]
+assert result.rates["refuted"] > result.rates["unknown"]
+row = np.argmax(result.verdict == "refuted")
+replay = clone(ensemble).fit(*result.witness(row).apply(X, y))
+assert replay.predict(X_test)[row] != result.prediction[row]
 
 # %% [markdown]
-# No row is refuted. That a few parts *could* overturn a vote does not mean that one changed row can
-# turn each of them, and the package does not search. The other rows are unknown.
+# Is it too gloomy to assume the worst of a touched part? Hardly: most of the other rows are
+# refuted. The package tries single changes, refits the part that each touches, and notes whose
+# votes it turns. It then combines changes in different parts until a lead is gone, deals the
+# changed table again, and confirms the witness. A part is small, so one row often does turn it.
 #
 # ### Rows with the same features
+#
+# This section is for readers who want the whole proof. Its upshot: if many rows have the same
+# features, a missing or a fake row costs two parts and not one.
 #
 # Call rows with the same features *copies*. COMPAS has few features, and most of its rows are
 # copies. A hash sends all copies to one part, which then learns much about one kind of defendant
@@ -396,11 +407,31 @@ plots.show_table(
 # With two classes a flip always costs one part. A missing or a fake row costs two in a table with
 # many copies. That is the price of soundness, and exercise 17.3 shows that no seating avoids it.
 #
+# Flips pay no such price. Compare our dealing with a plain shuffle, which is sound for flips alone.
+# The luck of the seed moves the certified share by more than the way of dealing does.
+
+# %% tags=["hide-input", "tolerance-0.03"]
+# Deal COMPAS into 51 parts in both ways, under eight seeds, and certify against ten flips.
+compas, shares = load_compas(), {"our dealing": [], "a shuffle": []}
+X, y, X_test = (np.asarray(a) for a in (compas.X_train, compas.y_train, compas.X_test))
+for seed in range(8):
+    ours = PartitionEnsemble(base, 51, random_state=seed).fit(X, y).votes(X_test)[:, 1]
+    parts = np.array_split(np.random.default_rng(seed).permutation(len(y)), 51)
+    shuffled = sum(clone(base).fit(X[p], y[p]).predict(X_test) for p in parts)
+    for way, for_1 in zip(shares, (ours, shuffled), strict=True):
+        shares[way].append(np.mean(abs(2 * for_1 - 51) // 2 >= 10))
+for way, share in shares.items():
+    print(f"{way}: {np.mean(share):.1%}, from {min(share):.1%} to {max(share):.1%}")
+means, spreads = (f(list(shares.values()), axis=1) for f in (np.mean, np.ptp))
+assert np.ptp(means) < spreads.min() / 2
+
+# %% [markdown]
 # ## Which learner should you choose?
 #
 # We now put all the learners to one test: ten flipped labels, on COMPAS and on Adult, with the
 # first 1,000 test rows of each. The settings were not tuned, and each ensemble is dealt once. To
-# keep the page quick, a tree gets 2,000 steps, and what they leave open counts as not certified.
+# keep the page quick, a tree gets 100 steps, and what they leave open counts as not certified. An
+# ensemble gets no search for witnesses, which would add no certificate.
 
 # %% tags=["tolerance-0.03"]
 boosting = HistGradientBoostingClassifier(max_iter=30, max_depth=3, learning_rate=0.3)
@@ -413,15 +444,14 @@ learners = {
 }
 
 warnings.simplefilter("ignore", WorkLimitWarning)
-options = {"bias": Flip(10), "work_limit": 2000, "progress": False}
+options = {"bias": Flip(10), "work_limit": 100, "progress": False}
 tables, lines = {"COMPAS": load_compas(), "Adult": load_adult()}, {}
 for name, data in tables.items():
     X_test, y_test = data.X_test[:1000], data.y_test[:1000]
     for family, members in learners.items():
         for size, learner in members.items():
-            result = certify(
-                data.X_train, data.y_train, X_test, learner=learner, **options
-            )
+            options |= {"learner": learner, "refute": "in parts" not in family}
+            result = certify(data.X_train, data.y_train, X_test, **options)
             accuracy = result.model.score(X_test, y_test)
             lines[name, family, size] = {"accuracy": accuracy, **result.rates}
 
@@ -456,15 +486,16 @@ plots.show(
     "an ensemble's parts. Plain boosting, in one part, has no certified row. The two "
     "panels have different scales.",
 )
+titles = ["tree, depth {}", "ridge", "trees in {} parts", "boosting in {} parts"]
 adult = {
-    f"{f}: {size}".strip(": "): line
-    for (name, f, size), line in lines.items()
-    if name == "Adult"
+    title.format(size).replace("boosting in 1 parts", "plain boosting"): line
+    for family, title in zip(learners, titles, strict=True)
+    for size in learners[family]
+    for line in [lines["Adult", family, size]]
 }
 plots.show_table(
-    pd.DataFrame(adult).T.drop(columns="refuted"),
-    caption="Table 17.2. The figures for Adult. The other rows are refuted, which an "
-    "ensemble's never are.",
+    pd.DataFrame(adult).T[["accuracy", "certified"]],
+    caption="Table 17.2. On Adult, parts make most of boosting's decisions certifiable.",
     formats=".1%",
 )
 
@@ -479,8 +510,8 @@ plots.show_table(
 # | If you | Try |
 # |---|---|
 # | Fear only wrong labels, and a linear model is good enough | Ridge |
-# | Must show the rule, or need witnesses for missing and fake rows | One tree |
-# | Need a stronger model, and fear few rows of many | Parts, several for each feared row |
+# | Must show the rule | One tree |
+# | Need a stronger model, and fear few rows of many | An ensemble, with several parts for each |
 
 # %% tags=["hide-cell"]
 # Check: the chart supports the text.
@@ -565,8 +596,8 @@ assert price["COMPAS"] > 20 and price.drop("COMPAS").max() < 5
 #   fit is not linear in the labels.
 # - An ensemble's certificate is about the ensemble. To have it, you must deploy `result.model`, and
 #   not a model that was fitted on all the rows.
-# - An ensemble's unknown rows may well be robust. Its certified share is a lower bound, so Figure
-#   17.3 compares what can be *proved*, and not which learner is the more stable.
+# - A row that is not certified may still be robust, as with plain boosting. So Figure 17.3 compares
+#   what can be *proved*, and not which learner is the more stable.
 # - If you choose the learner or the number of parts by such a chart, the choice depends on the
 #   data, and no certificate covers it. Other data might have led you to another learner.
 #
@@ -630,12 +661,44 @@ for alpha in (0.01, 100):
 # 3. Choose a learner. Certify it on the rows that you set aside, and use `by_group` to see who gets
 #    the fragile decisions. Use `find_budgets` to see whether twice your budget would change your
 #    conclusion.
-# 4. Attack an ensemble. For an unknown row, go through the parts that vote with the winner, and
-#    look in each for one flip that turns its vote. Turn enough of them, and refit the whole
-#    ensemble to confirm your witness. What share of the unknown rows can you refute? How loose is
-#    (17.2) for trees of depth 1, and for boosting?
+# 4. Find out how loose an ensemble's certificate is. Let `certify` search under flips, and then
+#    under missing rows. The search only adds copies of training rows. Invent other rows, and refit
+#    the whole ensemble to confirm each witness. What share of the unknown rows can you refute?
 # 5. Save the page with `result.save`, as in chapter 14. Add a paragraph on what it does not cover,
 #    and on whether the certificate was worth its cost in accuracy.
 #
 # Two checks tell you that step 4 is right. It must never refute a certified row, and in a table
-# without copies a witness needs at least one flip more than `find_budgets` certifies.
+# without copies a witness needs at least one change more than `find_budgets` certifies.
+#
+# <details><summary>What to expect</summary>
+#
+# On COMPAS under ten flips, the accuracies lie within their sampling error of each other, so the
+# certified share has to decide. Large leaves help a tree of depth 4 a little, and the seed moves an
+# ensemble's share by a few points. In step 4, flips leave almost no row unknown, so no better
+# proof could certify more. Missing rows leave many. There (17.3) charges two parts for each row,
+# and the search does not find rows that turn both. The cell below prints a start on steps 2 and 4.
+#
+# </details>
+
+# %% tags=["hide-cell", "tolerance-0.03"]
+# Project 17.1: a start on steps 2 and 4, with the first 500 test rows.
+in_parts = PartitionEnsemble(small_tree, 51)
+trials = {
+    "leaves of 1": (DecisionTreeClassifier(max_depth=4), Flip(10)),
+    "leaves of 100": (
+        DecisionTreeClassifier(max_depth=4, min_samples_leaf=100),
+        Flip(10),
+    ),
+    "trees in parts": (in_parts, Flip(10)),
+    "trees in parts, missing rows": (in_parts, Missing(5)),
+}
+seen = {}
+for name, (learner, bias) in trials.items():
+    options = {"bias": bias, "learner": learner, "progress": False}
+    result = certify(X, y, compas.X_test[:500].to_numpy(), **options)
+    seen[name] = {"accuracy": np.mean(result.prediction == compas.y_test[:500])}
+    seen[name] |= result.rates[["certified", "unknown"]].to_dict()
+    print(f"{name}:", ", ".join(f"{what} {v:.1%}" for what, v in seen[name].items()))
+accuracy, certified, unknown = pd.DataFrame(seen).to_numpy()
+assert np.ptp(accuracy) < 0.04 and certified[0] < certified[1] < certified[0] + 0.15
+assert unknown[2] < 0.02 and unknown[3] > 0.1

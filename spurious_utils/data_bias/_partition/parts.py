@@ -81,7 +81,8 @@ class Parts:
         for part, rows in islice(mixed, _PARTS_FITTED_TWICE):
             twins = ensemble._voters[part], ensemble._fit_part(part, self.X, rows, y[rows])
             for X in (self.X[:_ROWS_COMPARED], self.X_test):
-                if not np.array_equal(*(ensemble._ballot(part, voter, X) for voter in twins)):
+                first, second = (ensemble._ballot(part, voter, X) for voter in twins)
+                if (first != second).any():
                     raise ValueError(
                         f"{type(ensemble.estimator).__name__} is not deterministic: two fits on "
                         "the same rows predict differently, so no vote is safe. Fix all its seeds."

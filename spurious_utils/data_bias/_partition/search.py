@@ -1,5 +1,6 @@
 """Look for witnesses: try changes one at a time, then combine those that turn different parts."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -66,19 +67,21 @@ class Search:
             labels = (dealt.y[rows] + rng.integers(1, n_classes, len(rows))) % n_classes
             if move.kind == "add":
                 labels = np.where(move.labels[labels], labels, dealt.y[rows])
-            offers += [(move, Change(move.kind, *pair)) for pair in zip(rows, labels, strict=True)]
+            pairs = zip(rows.tolist(), labels.tolist(), strict=True)
+            offers += [(move, Change(move.kind, row, label)) for row, label in pairs]
         return [offers[at] for at in rng.permutation(len(offers))[:most]]
 
     def _combine(self, offers: list[tuple[Move, Change]], row: int) -> list[Change]:
         """Take changes that keep out of each other's way until the lead is gone, or return none."""
         lead = int(self.lead[row]) + (self.winner[row] < self.rival[row])
-        changes, spent, touched, copies = [], [], set(), set()
+        changes, copies, spent = [], set(), Counter[tuple[int, ...]]()
+        touched: set[int] = set()
         for move, change in offers:
             trial, copy = self._trials[change], self.parts.dealt.copy_of[change.row]
-            if spent.count(move.terms) == move.budget or trial.touched & touched or copy in copies:
+            if spent[move.terms] == move.budget or trial.touched & touched or copy in copies:
                 continue
             changes.append(change)
-            spent.append(move.terms)
+            spent[move.terms] += 1
             touched |= trial.touched
             copies.add(copy)
             if (lead := lead - int(trial.harm[row])) <= 0:

@@ -1,7 +1,7 @@
 """Verdicts for trees of the depths that people fit.
 
 Runs the full call on nine hard cases, at depths 3 to 6, with a `work_limit` from 250 on Adult to
-1,000 on Drug. Also decides one flip exactly at each of those depths. The tables are the three
+700 on Drug. Also decides one flip exactly at each of those depths. The tables are the three
 published splits, and scikit-learn's breast cancer table, of which a quarter is held out. `--data`
 is as for `tree-rates`.
 """
@@ -22,7 +22,7 @@ from spurious_utils.experiments.tree_data import Split, read_published_splits
 
 SEED = 0
 # A step takes longer on a larger table. These limits keep each case within half a minute.
-STEPS = {"drug": 1000, "compas": 500, "adult": 250, "cancer": 500}
+STEPS = {"drug": 700, "compas": 500, "adult": 250, "cancer": 500}
 CASES = [
     ("cancer", Flip(1), 4),
     ("drug", Flip(2), 4),
@@ -44,6 +44,8 @@ def run(options: Options) -> Outcome:
     cases, depths = (CASES[:1], [3]) if options.quick else (CASES, [3, 4, 5, 6])
     with progress_bar(len(cases), "Cases") as bar, warnings.catch_warnings():
         warnings.simplefilter("ignore", WorkLimitWarning)
+        # The first call may compile, which tree-speed times by itself.
+        certify(X, y, X_test, bias=Flip(2), max_depth=3, work_limit=25, progress=False)
         one_flip = [
             {"data": name, "depth": depth} | _measure(splits, name, Flip(1), depth, refute=False)
             for name, depth in product(splits, depths)
