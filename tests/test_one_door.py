@@ -101,7 +101,7 @@ def test_all_refuse_the_same_things_in_the_same_words(call, kind):
         call(X, y)
 
 
-@pytest.mark.parametrize("call", [audited, trained])
+@calls
 def test_labels_in_another_order_than_their_index_get_a_warning(call):
     labels, backwards = pd.Series(Y), TABLE.index[::-1]
     with pytest.warns(UserWarning, match=r"has the index of X\w* in another order"):
