@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spurious_utils._checks import check_count, check_share
-from spurious_utils._inputs import Rows
+from spurious_utils._inputs import Rows, warn_of_order
 from spurious_utils._progress import bars_shown
 from spurious_utils._torch import generators_restored, seed_generators
 from spurious_utils.shortcuts import _batch
@@ -109,6 +109,7 @@ def discover(
     1.0
     """
     _check_options(delta, floor, shortlist, max_predictions, batch_size, seed)
+    warn_of_order(X=X, y=y, proxies_of=proxies_of)
     classifier = wrap(model, most_rows_at_once(X, batch_size))
     rng = np.random.default_rng(seed)
     with generators_restored(), classifier.evaluating(), bars_shown(progress):

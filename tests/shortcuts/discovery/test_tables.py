@@ -143,6 +143,15 @@ def test_a_column_is_found_wherever_it_stands_among_too_many_to_try(column):
     assert len(frame) < 200 and frame.index[frame["confirmed"]].tolist() == [column]
 
 
+@pytest.mark.parametrize("name", ["y", "proxies_of"])
+def test_a_series_in_another_order_gets_a_warning(people, name):
+    X = people[:100].reset_index(drop=True)
+    given = {"y": by_score(X), "proxies_of": X["sex"]}
+    given[name] = given[name][::-1]
+    with pytest.warns(UserWarning, match=f"{name} has the index of X in another order"):
+        discover(by_score, X, **given)
+
+
 def test_a_seed_repeats_and_global_state_is_left_alone(people):
     state = torch.get_rng_state()
     frames = [discover(by_score, people, by_score(people), seed=s).to_frame() for s in (1, 1, 2)]
