@@ -107,7 +107,8 @@ def certify(
         certified, witnesses = prover.decide(moves, rows, proof, search if refute else None)
     codes = np.where(certified, 0, 2)
     codes[list(witnesses)] = 1
-    limit = warn_of_limit([proof, search], (codes == 2).any())
+    could_matter = refute or not subject.proof_is_free
+    limit = warn_of_limit([proof, search], could_matter and (codes == 2).any())
     return Certification(
         prediction=subject.train.classes[prover.predicted],
         verdict=np.array(VERDICTS)[codes],

@@ -20,11 +20,7 @@ def plain_table(table: RawTable, text_columns: Collection[int]) -> pd.DataFrame:
     for j, name in enumerate(table.columns):
         # Adding 0 turns -0 into 0.
         numbers, is_text = table.numbers[:, j] + 0.0, j in text_columns
-        has_other_kind = not np.isnan(numbers).all() if is_text else j in table.texts
-        if has_other_kind:
-            raise ValueError(
-                f"Column {name!r} is text in one table and numbers in the other. Give it one type."
-            )
+        table.check_kind(j, is_text)
         cells = np.asarray(table.texts.get(j, numbers), dtype=object if is_text else float)
         columns[name] = pd.Series(np.where(pd.isna(cells), np.nan, cells), dtype=cells.dtype)
     return pd.DataFrame(columns)

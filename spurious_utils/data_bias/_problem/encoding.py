@@ -105,10 +105,8 @@ class Encoding:
 
     def name_of(self, key: Hashable) -> Hashable:
         """Return the name of a column that is given by name or by position."""
-        if self.ignored:
-            return self.ignored.name_of(key)
-        names = self.column_names
-        return names[column_position(key, names if self.named else None, len(names))]
+        names, named = self.column_names, (self.ignored or self).named
+        return names[column_position(key, names if named else None, len(names))]
 
     def read(self, X: Rows, name: str, gap: float = EMPTY) -> np.ndarray:
         """Check and encode further rows. An empty cell among numbers becomes ``gap``."""
@@ -123,12 +121,7 @@ class Encoding:
         features = np.zeros((len(empty), self.width), order="F")
         for j, column in enumerate(self.columns):
             values = table.numbers[:, j]
-            has_other_kind = not empty[:, j].all() if column.categories else j in table.texts
-            if has_other_kind:
-                raise ValueError(
-                    f"Column {column.name!r} is text in one table and numbers in the other. Give "
-                    "it one type; for files, use read_table(test_file, like=train)."
-                )
+            table.check_kind(j, is_text=bool(column.categories))
             if column.categories:
                 cells = table.texts[j] if j in table.texts else pd.Categorical(values)
                 place = {category: k for k, category in enumerate(column.categories)}

@@ -22,18 +22,16 @@ class Ignored:
         keys = list(ignore) if pd.api.types.is_list_like(ignore) else [ignore]  # type: ignore[call-overload]
         if ignore is None or not keys or X.ndim != 2:
             return None
-        names = column_names(X)
-        everything = cls(names or list(range(X.shape[1])), names is not None, [])
-        dropped = list(dict.fromkeys(map(everything.name_of, keys)))
+        given = column_names(X)
+        names = given or list(range(X.shape[1]))
+        dropped = list(
+            dict.fromkeys(names[column_position(key, given, len(names))] for key in keys)
+        )
         if len(dropped) == X.shape[1]:
             raise ValueError(
                 "ignore names every column of X_train. Leave the learner at least one."
             )
-        return cls(everything.names, everything.named, dropped)
-
-    def name_of(self, key: Hashable) -> Hashable:
-        """Return the name of a column that is given by name, or by position in X_train."""
-        return self.names[column_position(key, self.names if self.named else None, len(self.names))]
+        return cls(names, given is not None, dropped)
 
     def frame(self, X: Rows, name: str) -> pd.DataFrame:
         """Return rows with X_train's column names. They may lack the ignored columns."""

@@ -35,6 +35,14 @@ class RawTable:
     texts: dict[int, pd.Categorical]
     rounded: dict[Hashable, pd.Series]
 
+    def check_kind(self, j: int, is_text: bool) -> None:
+        """Raise unless a column is empty, or of the kind that it has in the training table."""
+        if not np.isnan(self.numbers[:, j]).all() if is_text else j in self.texts:
+            raise ValueError(
+                f"Column {self.columns[j]!r} is text in one table and numbers in the other. Give "
+                "it one type; for files, use read_table(test_file, like=train)."
+            )
+
 
 def read_raw(X: Rows, name: str) -> RawTable:
     """Return a checked copy of ``X``, or say which cell is in the way."""

@@ -183,6 +183,8 @@ def test_without_copies_every_kind_of_change_costs_half_the_lead(loans):
     with pytest.warns(WorkLimitWarning, match="time_limit"):
         result = certify(X, y, X, bias=bias, learner=learner, time_limit=1e-9)
     assert ((result.verdict == "certified") == (budgets.largest_certified >= 4)).all()
+    quick = certify(X, y, X, bias=bias, learner=learner, time_limit=1e-9, refute=False)
+    assert (quick.verdict == result.verdict).all() and not quick.limit_reached
     with pytest.raises(ValueError, match="not what X_train and y_train give"):
         certify(X[1:], y[1:], X, bias=Flip(1), learner=learner)
 

@@ -1,5 +1,7 @@
 """An edit in the making, which always stays within the bias model."""
 
+from copy import copy
+
 import numpy as np
 
 from spurious_utils.data_bias._problem.edit import Edit
@@ -28,8 +30,7 @@ class Draft:
 
     def part(self, kept: np.ndarray) -> "Draft":
         """Return a new draft with some of the changes."""
-        draft = object.__new__(Draft)
-        draft.problem, draft._budgets = self.problem, self._budgets
+        draft = copy(self)
         draft.X, draft.facts = self.X[kept], self.facts[:, kept]
         draft.spare = self._budgets - np.bincount(draft.facts[3], minlength=len(self._budgets))
         return draft
