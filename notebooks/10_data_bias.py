@@ -244,7 +244,7 @@ assert f"{training_sets:.2e}" == "2.66e+23"
 # depth $d$, or when a node holds one class or cannot be split. Such a leaf predicts its most
 # common class.
 #
-# The left side of "value ≤ 3" holds four rows of class 1 and one of class 0:
+# The left side of "value ≤ 3.5" holds four rows of class 1 and one of class 0:
 
 
 # %%
@@ -253,7 +253,7 @@ def gini(counts):
     return (shares * (1 - shares)).sum()
 
 
-left_counts = np.bincount(label[value <= 3])
+left_counts = np.bincount(label[value <= 3.5])
 print(f"counts {left_counts}, Gini {gini(left_counts):.2f}")
 
 # %% [markdown]
@@ -443,7 +443,7 @@ suspicions = {
     "10 flipped": Flip(10),
     "10 fake": Fake(10),
     "10 flipped, targeted": Flip(10, **black_rearrested),
-    "10 missing + 10 flipped, targeted": Missing(10) + Flip(10, **black_rearrested),
+    "10 missing + 10 targeted flips": Missing(10) + Flip(10, **black_rearrested),
 }
 rates = pd.DataFrame()
 for name, bias in suspicions.items():
@@ -505,6 +505,7 @@ plots.show_table(
 # No, in both cases. Add a row of class 1 with the value 20. The right side is no longer pure, so
 # the tree uses its second level to give that row a leaf of its own, and the test row lands there.
 # More data elsewhere do not help. This is why cuts include the stretch beyond the observed values.
+# The interval method cannot refute, so its verdict is unknown.
 #
 # </details>
 

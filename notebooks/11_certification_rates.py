@@ -108,7 +108,7 @@ plots.show(
 # certify more. The space between the two lines holds robust predictions that intervals cannot
 # prove.
 #
-# ### The figures
+# ### The rates in full
 #
 # Tables 11.1 to 11.3 hold the same rates, and the published ones for targeted missing rows.
 
@@ -130,8 +130,8 @@ def compare(data):
 compared = {data: compare(data) for data in names}
 points = {
     "drug": "Intervals match the slides at all budgets but one.",
-    "compas": "The steep fall belongs to the proof.",
-    "adult": "The slides stop where the tight method still certifies most rows.",
+    "compas": "The steep fall comes from the weak proof.",
+    "adult": "The tight method certifies most rows even where the slides give no rate.",
 }
 for number, (data, table) in enumerate(compared.items(), 1):
     caption = f"Table 11.{number}. {names[data]}, per cent certified. {points[data]}"
@@ -159,10 +159,10 @@ for rows, rate in rounding.items():
 
 # %% [markdown]
 # Rounding down gives the published figure, so rounding could explain the difference. The Adult
-# figures are close but cannot be equal, because the slides use a larger test set than the 500 rows
-# that were released. The empty cells are empty on the slides. In the targeted lines the targets are
-# our reading, and our interval rates differ from the published ones in both directions, most on
-# Adult. Take those lines as a comparison and not as a replication.
+# figures are close but need not be equal, because the slides use a larger test set than the 500
+# rows that were released. The empty cells are empty on the slides. In the targeted lines the
+# targets are our reading, and our interval rates differ from the published ones in both directions,
+# most on Adult. Take those lines as a comparison and not as a replication.
 #
 # The slides also count the training sets in each bias model. With real-valued features that number
 # is infinite, and the certificates cover them all. If we count only rows made of values that occur
@@ -212,24 +212,25 @@ plots.show(
     figure,
     "Nine panels of the certification rate against the budget. In each, the tight line runs "
     "along the edge of the refuted area, and the interval line lies below it.",
-    caption="Figure 11.2. Under every kind of bias, certificates and witnesses meet.",
+    caption="Figure 11.2. Under every kind of bias, nearly every row is decided.",
 )
 
 single = rates[rates["bias"].isin(["missing", "flip", "fake"])]
 by_kind = single.groupby("bias")["certified"].mean()
 assert by_kind.idxmin() == "flip" and abs(by_kind["missing"] - by_kind["fake"]) < 2
-assert single["unknown"].mean() < 2
+assert single["unknown"].mean() < 2 and rates["unknown"].mean() < 2
 assert (single.query("data != 'adult'")["unknown"] == 0).all()
+decided = (single["unknown"] == 0).sum()
 print(
-    f"{len(single)} cells of one kind; {(single['unknown'] == 0).sum()} have no unknown row"
+    f"{decided} of {len(single)} settings with one kind of bias leave no row unknown."
 )
 for cell in rates[rates["interval limit reached"]].itertuples():
     where = f"{names[cell.data]}, {cell.bias}, {cell.percent:g}%"
     print(f"A limit on the work cut the interval method short at {where}")
 
 # %% [markdown]
-# Over the untargeted cells of a single kind, almost every row is decided, and at depth 1 every row
-# is. As in chapter 10, flips do the most harm. Missing and fake rows do about equal harm.
+# In the untargeted settings with one kind of bias, almost every row is decided, and at depth 1
+# every row is. As in chapter 10, flips do the most harm. Missing and fake rows do about equal harm.
 #
 # ## Run it yourself
 #
@@ -277,10 +278,10 @@ plots.show_table(
 #
 # ## Whose predictions are certified?
 #
-# An average can hide a group for which almost nothing is certified. The paper found such gaps, and
-# we repeat its plot by race and sex. A group's rate comes from a sample of test rows, so it needs a
-# 95% confidence interval. For a share $p$ of $n$ rows, **Wilson's interval** holds every true share
-# that would put $p$ at most $z = 1.96$ standard errors away:
+# An average can hide a group for which almost nothing is certified. The slides show such gaps, and
+# we repeat their plot by race and sex. A group's rate comes from a sample of test rows, so it needs
+# a 95% confidence interval. For a share $p$ of $n$ rows, **Wilson's interval** holds every true
+# share that would put $p$ at most $z = 1.96$ standard errors away:
 
 
 # %%
@@ -345,7 +346,7 @@ plots.show(
     "Certification rates of Black and White men and women against the budget of missing rows, "
     "for COMPAS and Adult. The lines fall and spread under the interval method, and stay high "
     "and closer together under the tight method.",
-    caption="Figure 11.3. Much of the gap between groups belongs to the proof.",
+    caption="Figure 11.3. Much of the gap between groups comes from the weak proof.",
 )
 
 # %% tags=["hide-input"]
@@ -365,9 +366,10 @@ plots.show_table(
 
 # %% [markdown]
 # Under the interval method the lines fall fast and fan out. Under the tight method they stay high,
-# and the widest gap shrinks on both tables. So part of the gap belongs to the proof and not to the
-# people. Note also who comes last. On Adult it is White men: a low rate marks the group whose rows
-# lie near the tree's close decisions, which need not be the group that is treated worst.
+# and the widest gap shrinks on both tables. So part of the gap comes from the weak proof, and says
+# nothing about the people. Note also who comes last. On Adult it is White men: a low rate marks the
+# group whose rows lie near the tree's close decisions, which need not be the group that is treated
+# worst.
 #
 # ## What a certificate does not mean
 #

@@ -117,12 +117,15 @@ across, up = (score(sides).sum(axis=1) for sides in after(all_flips(3)))
 assert (up > across).all() and up.min() < across.max()
 figure, axes = plt.subplots(figsize=(5.2, 3.8))
 box = {"color": plots.COLORS["interval"], "alpha": 0.2, "lw": 0}
-axes.fill_between(interval(by_test, 3), *interval(by_degree, 3), **box)
-axes.fill_between([across.min(), across.max()], up.min(), up.max(), **box)
+axes.fill_between(
+    interval(by_test, 3), *interval(by_degree, 3), **box, label="intervals"
+)
+box["alpha"] = 0.4
+axes.fill_between(np.sort(across), up.min(), up.max(), **box, label="true ranges")
 axes.scatter(across, up, s=9, color=plots.COLORS["tight"], label="one training set")
 axes.axline((40, 40), slope=1, color=plots.PALETTE["grey"], ls="--", label="a tie")
 axes.set(xlabel="reference's score", ylabel="rival's score")
-axes.legend(loc="lower right")
+figure.legend(loc="outside lower center", ncols=2)
 plots.show(
     figure,
     "A cloud of score pairs lies above the line of ties. A large rectangle of intervals "
@@ -138,10 +141,37 @@ plots.show(
 #
 # ## Tangents above, chords below
 #
-# A real table has far too many cases to list. So we replace the scores by straight lines, which
-# add up row by row. Suppose that a side announces class probabilities $\pi$. For a row of class $y$
-# it pays the **Brier loss** $b_y(\pi) = \lVert \pi - e_y \rVert^2$, where $e_y$ has a 1 in place
-# $y$ and 0 elsewhere. Its score is the least total that it can pay.
+# A real table has far too many cases to list, so we want a price for each flip that we can simply
+# add up. Take the 35 applicants who failed the test: 23 rejected and 12 hired. Flip one to hired,
+# and their side's score rises. The next flip adds less, and the next less again.
+
+# %% tags=["hide-input"]
+# Draw the score of one side between its two lines.
+side, flipped = by_test[0], np.arange(11)
+true = score(side + flipped[:, None] * [-1, 1])
+slope = (score(side + np.array([-1e-6, 1e-6])) - true[0]) / 1e-6
+above, below = true[0] + slope * flipped, np.linspace(true[0], true[-1], len(true))
+assert (below <= true + 1e-9).all() and (true <= above + 1e-9).all()
+figure, axes = plt.subplots(figsize=(5.2, 3))
+axes.plot(flipped, above, "--", color=plots.PALETTE["vermilion"], label="tangent")
+axes.plot(flipped, true, color=plots.PALETTE["charcoal"], label="score")
+axes.plot(flipped, below, ":", lw=2, color=plots.PALETTE["blue"], label="chord")
+axes.set(xlabel="flips to hired, among those who failed", ylabel="score of that side")
+axes.legend()
+plots.show(
+    figure,
+    "A concave curve between its tangent above and its chord below.",
+    caption="Figure 12.2. The score lies below its tangent, and above its chord.",
+)
+
+# %% [markdown]
+# A curve that bends down in this way is **concave**. It lies below the straight line that touches
+# it at the start, its **tangent**, and above the line that joins its two ends, its *chord*. Each
+# line charges the same for every flip, and two lemmas give their slopes.
+#
+# To find the tangent, think of a side as a forecaster who announces class probabilities $\pi$. For
+# a row of class $y$ it pays the **Brier loss** $b_y(\pi) = \lVert \pi - e_y \rVert^2$, where $e_y$
+# has a 1 in place $y$ and 0 elsewhere. Its score is the least total that it can pay.
 #
 # <div class="admonition theorem">
 #
@@ -151,8 +181,7 @@ plots.show(
 # \sum_y n_y \, b_y(\pi) = F(\mathbf{n}) + n \lVert p - \pi \rVert^2. \tag{12.2}
 # $$
 #
-# So $F$ is **concave**: it lies below its tangents and above its chords. One more row raises it by
-# between 0 and 2.
+# So $F$ is concave. One more row raises it by between 0 and 2.
 #
 # </div>
 #
@@ -167,10 +196,10 @@ plots.show(
 # </details>
 #
 # If a side's rows change but it still announces the old $p$, it pays at least its new score. That
-# upper bound is the **tangent**. With $b_y$ short for $b_y(p)$, it rises by $b_y$ for an added row
-# of class $y$, by $-b_y$ for a removed one, and by $b_{y'} - b_y$ for a flip to $y'$. Any other
-# $\pi$ gives an upper bound too, and the package also tries one near the changed counts. The rival
-# needs a bound from below.
+# upper bound is the tangent. With $b_y$ short for $b_y(p)$, it rises by $b_y$ for an added row of
+# class $y$, by $-b_y$ for a removed one, and by $b_{y'} - b_y$ for a flip to $y'$. Any other $\pi$
+# gives an upper bound too, and the package also tries one near the changed counts. The rival needs
+# a bound from below.
 #
 # <div class="admonition theorem">
 #
@@ -208,30 +237,18 @@ def chord(sides, budget):
     return tangent(sides) - 2 * budget / sides.sum(-1, keepdims=True)
 
 
-# %% tags=["hide-input"]
-# Draw the score of one side between its two lines.
-side, flipped = by_test[0], np.arange(11)
-true = score(side + flipped[:, None] * [-1, 1])
-above, below = (score(side) + flipped * s[0] for s in (tangent(side), chord(side, 10)))
-assert (below <= true + 1e-9).all() and (true <= above + 1e-9).all()
-figure, axes = plt.subplots(figsize=(5.2, 3))
-axes.plot(flipped, above, "--", color=plots.PALETTE["vermilion"], label="tangent")
-axes.plot(flipped, true, color=plots.PALETTE["charcoal"], label="score")
-axes.plot(flipped, below, ":", lw=2, color=plots.PALETTE["blue"], label="chord")
-axes.set(xlabel="flips to hired, among those who failed", ylabel="score of that side")
-axes.legend()
-plots.show(
-    figure,
-    "A concave curve between its tangent above and its chord below.",
-    caption="Figure 12.2. Two lines enclose the score. On a large side they almost coincide.",
-)
+# %% tags=["hide-cell"]
+# Check: the lemmas give the two lines of Figure 12.2.
+assert np.isclose(tangent(side)[0], slope)
+assert np.allclose(true[0] + flipped * chord(side, 10)[0], below)
 
 # %% [markdown]
 # ## The duel
 #
-# Now both splits can be given the same rows. A change's *gain* is the reference's tangent slope
-# minus the rival's chord slope, on the sides where that row lies: the most that it can help the
-# rival.
+# Now both splits can be given the same rows. Flip a rejected applicant who has a degree and failed
+# the test. That makes the reference's side less pure and the rival's side purer, and both help the
+# rival. In general, a change's *gain* is the reference's tangent slope minus the rival's chord
+# slope, on the sides where that row lies: the most that it can help the rival.
 #
 # <div class="admonition theorem">
 #
@@ -257,6 +274,7 @@ def gain(budget):  # degree, test, old label
     return tangent(by_test)[None] - chord(by_degree, budget)[:, None]
 
 
+print(f"Of three flips, that one gains at most {gain(3)[1, 0, 0]:.2f}.")
 for budget in (3, 4):
     most = budget * gain(budget).max()
     print(f"{budget} flips gain at most {most:.2f}. The lead is {lead:.2f}.")
@@ -268,21 +286,23 @@ def kept(budget, method="tight"):
     return set(possible_splits(X, y, bias=Flip(budget), method=method)["column"])
 
 
+assert gain(3)[1, 0, 0] == gain(3).max()
 assert 3 * gain(3).max() < lead < 4 * gain(4).max()
 assert kept(3) == {"test"} and "degree" in kept(4) & kept(3, "interval")
 assert np.less(*(score(s).sum(axis=1) for s in after(all_flips(4))[::-1])).any()
 
 # %% [markdown]
 # Three flips cannot close the lead, so the **duel** drops the rival, which intervals keep. Four
-# flips really can make it win. The package fights duels with several references. It also fills the
-# cells in order of gain, each only with the rows that it holds.
+# flips really can make it win. The package fights duels with several references. It also notices
+# that a cell can run out: once all its rows are flipped, the next flips must come from the cell
+# with the next best gain.
 #
 # ## Hand down what is left
 #
 # Allow five flips. If the rival wins, Ada lands among those without a degree, where 36 were hired
 # and 28 rejected. Four flips there would tie the vote, and a tie goes to the first class, rejected.
-# So the budget covers the split, and it covers the vote. Chapter 10 would give up here. But does it
-# cover both?
+# So five flips are enough to change the split, and also enough to turn that vote. Chapter 10's
+# method would give up here. But are they enough to do both at once?
 #
 # Fix the number of flips from hired to rejected in Ada's leaf, and let the others help the rival as
 # much as they can. We use the rival's exact score, and the reference's tangent.
@@ -327,9 +347,9 @@ plots.show(
 #
 # <div class="admonition theorem">
 #
-# **Proposition 12.4 (handing down).** Give each side of each split the largest numbers of changes
-# with which the duel's bound does not rule the split out. Every training set that chooses the split
-# keeps to them, so Proposition 10.2 holds with that allowance in place of the full budget.
+# **Proposition 12.4 (handing down).** For each side of a split, find the most changes that it can
+# get while the duel still lets that split win. No training set that chooses the split makes more.
+# So Proposition 10.2 still holds if the nodes below get this allowance in place of the full budget.
 #
 # </div>
 #
@@ -352,17 +372,24 @@ plots.show(
 # </details>
 #
 # These duels, node after node, are the **quick proof**, which is all that runs under
-# `refute=False`. Three habits make it fast. It fights a duel only for a split that could harm an
-# undecided test row. It first drops the splits that are too far behind for Lemma 12.1's step of 2
+# `refute=False`.
+#
+# <details><summary>What makes it fast</summary>
+#
+# It fights a duel only for a split that could harm an undecided test row. It first drops the splits
+# that are so far behind that the budget cannot close the lead even at Lemma 12.1's largest step
 # (Exercise 12.1), and those that intervals drop. And it remembers nodes: asking about the test and
 # then the degree reaches the same rows as the other order, and what follows depends only on the
 # rows, the allowance and the depth.
 #
+# </details>
+#
 # ## One budget for the whole path
 #
-# An allowance is a summary, and forgets *where* the changes had to go. For the rows that the quick
-# proof leaves, we keep it all. A **threat** is a path of splits that ends in a leaf where another
-# class could win. Ada's is: the degree beats the test, and "no degree" votes to reject.
+# An allowance is a summary, and forgets *where* the changes had to go. For test rows that are still
+# undecided, the package therefore looks at a whole path at once. A **threat** is a path of splits
+# that ends in a leaf where another class could win. Ada's is: the degree beats the test, and "no
+# degree" votes to reject.
 #
 # Let $t$ hold the number of flips in each of the eight cells. The budget, the vote and the total
 # gain are all linear in $t$. So the best that an attacker can do is a **linear program**.
@@ -381,6 +408,7 @@ def best_attack(budget):
     return -found.fun
 
 
+print(f"The lead is {lead:.2f}.")
 for budget in (5, 6):
     print(f"{budget} flips that turn the vote gain at most {best_attack(budget):.2f}.")
 
@@ -411,8 +439,12 @@ plots.show(
 # %% [markdown]
 # With five flips the gain falls short of the lead, which rules the threat out again. The program
 # earns its keep in deeper trees: it takes one more condition for each level and each reference, all
-# on the same $t$. There the package bounds the path's own scores by **secants**, which unlike
-# chords can be refined at will.
+# on the same $t$.
+#
+# <details><summary>Deeper trees: secants, and checking the solver</summary>
+#
+# The package bounds the path's own scores by **secants**, which unlike chords can be refined at
+# will.
 #
 # <div class="admonition theorem">
 #
@@ -430,8 +462,6 @@ plots.show(
 #
 # </div>
 #
-# <details><summary>Proofs</summary>
-#
 # For the lemma, $F(\mathbf{n}) = n - n \sum_y p_y^2$, and the left side of (12.3) minus the right
 # is $n \sum_y (p_y - \alpha_y)(\beta_y - p_y)$. No term is negative, and all vanish as the ranges
 # shrink. The ranges start from (10.3), and a class that loses its leaf has at most half of it.
@@ -441,19 +471,19 @@ plots.show(
 # So $At \le h$, and $w^\top A t \le w^\top h$. But within the limits, the least value of
 # $w^\top A t$ is the sum in the statement, a contradiction. ∎
 #
-# </details>
-#
 # A solver suggests the weights and the package checks them, so a solver's error cannot become a
 # certificate. If the program can be met only because its lines are loose, the package adds a
 # tangent, or cuts a share's range or a fractional count in two and rules out both parts.
+#
+# </details>
 #
 # ## A witness, replayed
 #
 # With six flips the program has a solution, and it says which cells to change. That is the recipe
 # for a **witness**. In deep trees a greedy search finds most witnesses sooner: it walks down one
 # test row's path, spends changes to let a rival win here and there, and puts the rest into the
-# leaf. Either way, a row is refuted only once scikit-learn, fitted again, gives it another class.
-# You can do the same.
+# leaf. It prefers rivals that leave the row on a side with a close vote. Either way, a row is
+# refuted only once scikit-learn, fitted again, gives it another class. You can do the same.
 
 # %%
 witness = certify(X, y, ada, bias=Flip(6), max_depth=1).witness(0)
@@ -502,6 +532,7 @@ assert np.mean(harm == 0) > 0.5
 figure, axes = plt.subplots(figsize=(5.2, 2.6))
 axes.stairs(harm, fill=True, color=plots.COLORS["refuted"])
 axes.set(xlabel="flips, most harmful first", ylabel="test rows changed")
+axes.locator_params("y", integer=True)
 plots.show(
     figure,
     "A few tall steps on the left, then a long stretch at zero.",
@@ -509,11 +540,12 @@ plots.show(
 )
 
 # %% [markdown]
-# The package makes none of those fits. A flip moves one count, so one look at a node's counts gives
-# every split's score under every flip. Each side of each winning split gets the list of the flips
-# that lead there, and all flips outside it count as one, since they leave its rows alone. By
-# induction, a leaf's list holds exactly the training sets that reach it. The only slack is that a
-# tie between splits may go either way, even one that scikit-learn always breaks alike.
+# The package makes none of those fits. A flip only moves one row between two of a node's counts, so
+# those counts tell which split wins under each possible flip. The package passes each flip down to
+# the nodes that it leads to. All flips outside a node count as one there, since they leave its rows
+# alone. It ends with a list, for every leaf, of the flips that produce it. The answer is exact,
+# except that a tie between splits may go either way, even one that scikit-learn always breaks
+# alike.
 #
 # ## How much bias does it take?
 #
@@ -542,7 +574,8 @@ for budget in steps:
             axes.bar(range(13), height, bottom=bottom, color=ink, label=name)
             bottom += height
         share = (verdict == "certified").mean()
-        axes.set(title=f"{method} method: {share:.0%} certified", ylabel="test rows")
+        axes.set_title(f"{method} method: {share:.0%} certified", loc="left")
+        axes.set_ylabel("test rows")
     axes.set_xticks(range(13), [*range(12), "12+"])
     axes.set_xlabel("number of priors")
     panels[0].legend(ncols=3, columnspacing=1)
@@ -557,8 +590,8 @@ plots.show_slider(
 )
 
 # %% [markdown]
-# That changes the picture for groups too. [The paper](../book/bibliography.md#meyer-2021) plots
-# COMPAS's groups without naming the kind of bias. Here is what we read from it near a budget of
+# That changes the picture for groups too. [The slides](../book/bibliography.md#meyer-2021) plot
+# COMPAS's groups without naming the kind of bias. Here is what we read from them near a budget of
 # 0.7%, beside our [recorded run](../book/long-runs.md) with missing rows on the same split.
 
 # %% tags=["hide-input"]
@@ -585,13 +618,15 @@ plots.show_table(
 # things that they bound.
 #
 # ## Deep trees
+#
+# How far does all this reach? A recorded run tries nine hard cases, with trees of depth 3 to 6.
 
 # %% tags=["hide-input"]
 # Draw the recorded verdicts on nine hard cases.
 cases = load_result("tree-depth").tables["summary"]
 names = {"adult": "Adult", "compas": "COMPAS", "drug": "Drug", "cancer": "Cancer"}
 titles = [f"{names[c.data]}, depth {c.depth}\n{c.bias}" for c in cases.itertuples()]
-assert cases["unknown"][:-2].max() < cases["unknown"][-2:].min()
+assert cases["unknown"].idxmax() == len(cases) - 2 and cases["certified"][2] == 0
 figure, axes = plt.subplots(figsize=(5.4, 4.8))
 left = np.zeros(len(cases))
 for verdict in ("certified", "unknown", "refuted"):
@@ -604,16 +639,16 @@ axes.invert_yaxis()
 figure.legend(loc="outside lower center", ncols=3)
 plots.show(
     figure,
-    "Nine bars divided by verdict. The unknown part is largest in the last two.",
+    "Nine bars divided by verdict. The unknown part is largest for Adult at depth 6.",
     caption="Figure 12.7. A recorded run decides most rows of deep trees, but not in every case.",
 )
 
 # %% [markdown]
 # At depth 6 no row of Drug is certified, and most are refuted: a deep tree on a small table really
-# does turn on a few labels. The last two cases leave the most rows unknown. On Adult, so many
-# splits are within reach of the budget that the work runs out. Cancer is scikit-learn's small
-# breast cancer table, where many similar features nearly tie. The [speed page](../book/speed.md)
-# has the figures and the times.
+# does turn on a few labels. Adult at depth 6 under 33 flips leaves most rows unknown. So many
+# splits are within reach of that budget at each level that the work runs out. Cancer is
+# scikit-learn's small breast cancer table, where many similar features nearly tie, and five flips
+# leave no row certified. The [speed page](../book/speed.md) has the figures and the times.
 #
 # ## Your tree's other settings
 #
@@ -676,8 +711,8 @@ plots.show(
 # A witness shows what *could* have happened, and it is built to do harm. An added row may even be
 # impossible in real life. If so, narrow the bias model with `where=`. The package's tests check
 # both kinds of verdict on tiny tables, by listing the training sets and refitting scikit-learn on
-# each, and they show that this catches each bound when it is loosened. Chapter 14 certifies a table
-# of your own, and chapter 17 turns to other learners.
+# each. They also make each bound too optimistic on purpose, and check that this is caught. Chapter
+# 14 certifies a table of your own, and chapter 17 turns to other learners.
 #
 # ## Exercises
 #

@@ -76,8 +76,8 @@ seed = 0
 # | Up to 9 labels are wrong among people who gave no job | `Flip(9, where={"job": None})` |
 #
 # A good budget comes from evidence. If you recheck 200 random labels and find 2 wrong, about 1% are
-# wrong, and it could be 3%. If you have no evidence, a later section finds the budget at which each
-# decision gives way.
+# wrong, and it could be over 3%. If you have no evidence, a later section finds the budget at which
+# each decision gives way.
 #
 # The verdicts are about one learner, so name the one that you will use. Import it in the settings.
 #
@@ -86,7 +86,7 @@ seed = 0
 # - `RidgeClassifier()`, alone or after a scaler in a pipeline, gets exact verdicts, against `Flip`
 #   only.
 # - `PartitionEnsemble(classifier, parts=51)`, from `spurious_utils.data_bias`, takes any classifier
-#   and any bias. Its rows are certified or unknown.
+#   and any bias. Its search refits a part at each step, so give a slow classifier a `time_limit`.
 #
 # A setting that the proofs do not cover is refused by name. Chapter 17 helps you choose.
 
@@ -320,8 +320,8 @@ keys = testing[groups].astype(object).fillna("(empty)").reset_index(drop=True)
 keys.insert(len(groups), "prediction", result.prediction, allow_duplicates=True)
 by_group = result.by_group(keys)
 plots.show_table(
-    by_group.head(40).rename(columns={"low": "from", "high": "to"}),
-    caption="Table 14.3. The verdicts by group and prediction, for up to 40 groups.",
+    by_group.iloc[:40, :4].rename(columns={"low": "from", "high": "to"}),
+    caption="Table 14.3. The certified share by group and prediction, for up to 40 groups.",
     formats=".1%",
 )
 
@@ -448,7 +448,7 @@ figure.legend(loc="outside lower center", ncols=4)
 plots.show(
     figure,
     "The share of each verdict as the budget grows from zero to the one that you set.",
-    caption="Figure 14.2. How the verdicts change on the way to your budget.",
+    caption="Figure 14.2. A step near your budget makes your conclusion hang on that number.",
 )
 
 # %% [markdown]
