@@ -278,15 +278,13 @@ report
 report.show_flips(3)
 
 # %% tags=["hide-cell"]
-# Check: the model gets each flip wrong, and no random change flips a safe row.
+# Check the flips and the safe rows, and save the flips if the settings ask for that.
 rng = np.random.default_rng(seed)
 flipped, safe = report.flipped_rows, report.verdict == "safe"
 if len(flipped):
     assert (pipeline.predict(report.flipping_inputs) != y_held[flipped]).all()
 assert (pipeline.predict(spurious.draw(X_held, rng)) == y_held)[safe].all()
 
-# %% tags=["hide-cell"]
-# Save the rows that flip, if the settings ask for that.
 if flips_file is not None:
     changed = report.flipping_inputs[suspects].add_suffix(", changed")
     changed.insert(len(suspects), "prediction", report.flipped_to)
@@ -295,8 +293,7 @@ if flips_file is not None:
 
 # %% [markdown]
 # The audit goes to the ends of a range, so a changed row may be far-fetched. If it really deserves
-# another label, the fault lies in your set and not in the model. Mend the set, and audit it on
-# fresh rows: these have now helped to choose it.
+# another label, mend your set, and audit it on fresh rows: these have now helped to choose it.
 #
 # ### Two remedies, and the second audit
 #
@@ -475,17 +472,15 @@ if with_images:
     display(image_report.show_flips(2))
 
 # %% [markdown]
-# Would you give both images of a pair the same label? If not, mend `changes`. A list of changes can
-# be tried in full, so this audit is exact for any network, however large. The copy has had more
-# training than the original, which can hide some of the cost. This is also one seed: change `seed`
-# and run again before you trust a small difference.
+# Would you give both images of a pair the same label? If not, mend `changes`. A list can be tried
+# in full, so this audit is exact for any network. The copy has had more training, which can hide
+# some of the cost. This is also one seed: try another before you trust a small difference.
 #
-# *In the example*, the task is that of chapter 1: is a digit low (0) or high (1)? We planted a
-# shortcut, so that 98% of the low digits are blue and 98% of the high ones orange. The network is
-# nearly always right, and most of its right answers flip. Just how many varies widely, even with
-# the number of threads, as nothing in its training says what to do with grey. After the remedy the
-# bound is a fraction of what it was. The error rises by a few points, as the network now has to
-# read the handwriting.
+# *In the example*, the task is that of chapter 1: is a digit low (0) or high (1)? We made 98% of
+# the low digits blue and 98% of the high ones orange. The network is nearly always right, and most
+# of its right answers flip. How many varies widely, even with the number of threads, as nothing in
+# its training says what to do with grey. After the remedy the bound is a fraction of what it was.
+# The error rises by a few points, as the network now has to read the handwriting.
 
 # %% tags=["hide-cell"]
 # Check: what the text says about the example. Other settings skip this.
@@ -606,17 +601,13 @@ HTML(f'<p><iframe title="The saved page" srcdoc="{page}" {size}></iframe></p>')
 # %% [markdown]
 # ## What an audit does not show
 #
-# - *Shortcuts that you did not name.* The guarantee covers your spurious set and nothing else.
-# - *Any other kind of shift.* If you have labelled cases from where the model will be used, measure
-#   the error there: `audit` takes them as `X_target` and `y_target`.
-# - *Fairness.* A model that never reads a column can still treat its groups very differently.
-# - *What will happen.* The bound is for the worst shift in the set. A real one may be far milder.
-# - *Anything, if the held-out cases are not fresh.* They must be independent of each other and of
-#   training. Near copies on both sides of the split break that. So does changing the settings until
-#   the bound looks good: keep some cases back for one last audit.
+# The page lists the limits: above all, shortcuts that you did not name, and any other kind of
+# shift. If you have labelled cases from where the model will be used, measure the error there:
+# `audit` takes them as `X_target` and `y_target`.
 #
-# To ask instead whether flaws in the *training data* could change a prediction, go on to chapter
-# 14.
+# An audit shows nothing if the held-out cases are not fresh. Near copies on both sides of the split
+# break that. So does changing the settings until the bound looks good: keep some cases back for one
+# last audit. To ask whether flaws in the *training data* could change a prediction, see chapter 14.
 #
 # ## Exercises
 #
