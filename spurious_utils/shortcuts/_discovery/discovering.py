@@ -186,5 +186,5 @@ def _kind_of_candidates(X: Batch) -> Callable[[Batch, np.ndarray], Candidates]:
 
 def _model_notes(classifier: Classifier) -> tuple[str, ...]:
     # A text is asked about only once, so a random answer to it cannot be caught in the act.
-    doubt = f"Beware: {classifier.doubt()}. If they change its answers, any word seems to matter."
+    doubt = f"Beware: {classifier.doubt()}. If that changes its answers, any word seems to matter."
     return *classifier.notes(), *([doubt] if classifier.doubt() else [])

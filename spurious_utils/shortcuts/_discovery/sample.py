@@ -11,7 +11,7 @@ import numpy as np
 from spurious_utils._inputs import Rows, read_labels, read_rows
 from spurious_utils.shortcuts import _batch
 from spurious_utils.shortcuts._batch import Batch
-from spurious_utils.shortcuts._rows.stream import Stream, is_stream
+from spurious_utils.shortcuts._rows.stream import Stream, is_stream, refuse_samples
 
 FEWEST_ROWS = 20
 _BYTES_OF_A_STREAM = 500_000_000
@@ -34,6 +34,7 @@ def draw_sample(X: Rows, y: object, most: int, rng: np.random.Generator) -> Samp
     if is_stream(X):
         sample = _from_stream(Stream(X, y, "X"), most, rng)
     else:
+        refuse_samples(X, "X")
         rows = read_rows(X, "X")
         labels = None if y is None else read_labels(y, len(rows), "y")
         tickets = rng.random(len(rows))

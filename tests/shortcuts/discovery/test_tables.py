@@ -152,6 +152,11 @@ def test_a_series_in_another_order_gets_a_warning(people, name):
         discover(by_score, X, **given)
 
 
+def test_pairs_outside_a_dataset_are_named():
+    with pytest.raises(TypeError, match="holds more than inputs"):
+        discover(by_score, [(np.zeros(3), 0)] * 40)
+
+
 def test_a_seed_repeats_and_global_state_is_left_alone(people):
     state = torch.get_rng_state()
     frames = [discover(by_score, people, by_score(people), seed=s).to_frame() for s in (1, 1, 2)]

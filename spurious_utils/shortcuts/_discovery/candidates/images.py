@@ -79,7 +79,7 @@ class Images(Candidates):
 
     def describe(self, X: Batch) -> pd.DataFrame:
         size = max(1, _PIXELS_AT_ONCE // _batch.width(X))
-        parts = (_batch.take(X, rows) for rows in _batch.chunks(np.arange(len(X)), size))
+        parts = _batch.parts(X, size)
         return pd.concat([self._measure(self._planes(part)) for part in parts], ignore_index=True)
 
     def spurious(self, indices: Sequence[int]) -> SpuriousSet:
