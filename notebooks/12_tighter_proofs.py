@@ -274,7 +274,7 @@ def gain(budget):  # degree, test, old label
     return tangent(by_test)[None] - chord(by_degree, budget)[:, None]
 
 
-print(f"Of three flips, that one gains at most {gain(3)[1, 0, 0]:.2f}.")
+print(f"Under a budget of 3, our flip gains at most {gain(3)[1, 0, 0]:.2f}.")
 for budget in (3, 4):
     most = budget * gain(budget).max()
     print(f"{budget} flips gain at most {most:.2f}. The lead is {lead:.2f}.")
@@ -433,7 +433,7 @@ plots.show(
     figure,
     "Columns of dots, one for each training set. Five flips reach left of zero and below zero, "
     "but only six reach the corner where both hold.",
-    caption="Figure 12.4. A threat needs one training set in the corner. Five flips miss it.",
+    caption="Figure 12.4. Ada is rejected only in the corner. Six flips reach it, five do not.",
 )
 
 # %% [markdown]
