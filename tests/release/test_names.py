@@ -15,8 +15,8 @@ POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 RUNS = "audit-speed biased-mnist image-memory imagenet tiny-imagenet train-mnist train-speed"
 RUNS += " train-synthetic tree-rates tree-speed"
 
-# A step of work is cheaper than it was, so the default allows more, and none under a time limit.
-RAISED = {
+# The default is None, so that a call which gives a time limit has no limit on work.
+NEW_DEFAULTS = {
     "trees:certify": ["work_limit has another default"],
     "trees:find_budgets": ["work_limit has another default"],
 }
@@ -59,7 +59,7 @@ def parameters_today(key):
 def test_released_calls_still_fit(part):
     keys = [key for key in RELEASED if key.startswith(f"{part}:")]
     found = {key: breaks(RELEASED[key], parameters_today(key)) for key in keys}
-    assert {key: ways for key, ways in found.items() if ways != RAISED.get(key, [])} == {}
+    assert {key: ways for key, ways in found.items() if ways != NEW_DEFAULTS.get(key, [])} == {}
 
 
 @pytest.mark.parametrize(
